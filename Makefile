@@ -34,7 +34,7 @@ test-vllm: install ## Real vLLM on the CPU; needs TORCH_CPU_WHEELS, 4 GB of disk
 	$(BIN)/pytest tests/vllm
 
 screenshot: install ## Redraw docs/images/dashboard.png
-	$(BIN)/python -m tests.integration.dashboard.screenshot docs/images/dashboard.png
+	$(BIN)/python -m tests.integration.server.dashboard.screenshot docs/images/dashboard.png
 
 crds: install ## Regenerate the CRDs from the schema
 	$(BIN)/python -m saar_operator.crds crds charts/saar/crds

@@ -18,9 +18,9 @@ import numpy as np
 
 from saar_router.calibration.outcomes import Outcome
 from saar_router.calibration.training import gap_recovered, train
-from saar_router.policy.calibration import DemandModel
-from saar_router.policy.demand import estimate_demand
-from saar_router.policy.progress import is_struggling
+from saar_router.policy._signals.calibration import DemandModel
+from saar_router.policy._signals.demand import estimate_demand
+from saar_router.policy._signals.progress import is_struggling
 from saar_router.policy.turn import Activity, ToolStep
 from saar_router.protocols.requests import parse_request
 from saar_router.resources.pool import Api

@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence
 
 import httpx
 
-from saar_router.policy.judging import (
+from saar_router.policy._signals.judging import (
     ESCALATE,
     STAY,
     JudgePrompt,

@@ -13,10 +13,11 @@ from pathlib import Path
 
 import uvloop
 
-from saar_router.memory import keys, tables
-from saar_router.memory.contract import Memory, SessionWrite
+from saar_router.memory._ledger import tables
+from saar_router.memory._ledger.contract import Batch, Ledger, StoredTrace
+from saar_router.memory._sessions import keys
+from saar_router.memory._sessions.contract import Memory, SessionWrite
 from saar_router.memory.factory import open_memory
-from saar_router.memory.ledger import Batch, Ledger, StoredTrace
 from saar_router.policy.state import Owner, Session
 from tests.support.redis import RedisServer
 

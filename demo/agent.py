@@ -8,7 +8,7 @@ import httpx
 import msgspec
 
 from demo.script import STEPS, TOOL, Step
-from saar_router.memory.trace import Trace
+from saar_router.memory._ledger.trace import Trace
 
 SESSION = "demo"
 REPLY_SECONDS = 300

@@ -7,7 +7,7 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from demo.agent import SESSION, Played
-from saar_router.memory.trace import Trace
+from saar_router.memory._ledger.trace import Trace
 from saar_router.policy.outcome import Reason
 
 console = Console(markup=False, highlight=False, emoji=False)

@@ -17,7 +17,7 @@ from benchmarks.performance.figures import print_table, with_spread
 from benchmarks.performance.load import Client, FailedResponse
 from benchmarks.performance.servers import Bench, Server
 from benchmarks.performance.workloads import MESSAGES, WORKLOADS, Workload
-from saar_router.memory import keys
+from saar_router.memory._sessions import keys
 from saar_router.memory.redis.scripts import PREFIX
 from saar_router.protocols.identity import identify
 

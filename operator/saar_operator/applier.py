@@ -6,8 +6,8 @@ import logging
 import msgspec
 from cachetools import LRUCache
 
-from saar_router.cluster.api import Api
-from saar_router.cluster.kinds import Object
+from saar_router.cluster._kube.api import Api
+from saar_router.cluster._kube.kinds import Object
 
 log = logging.getLogger(__name__)
 

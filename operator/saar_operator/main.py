@@ -10,13 +10,13 @@ import aiohttp
 import typer
 from kubernetes.client import Configuration as Credentials
 
-from saar_operator.plan.vllm_pod import DEFAULT_IMAGE
+from saar_operator.plan._workloads.vllm_pod import DEFAULT_IMAGE
 from saar_operator.reconciler import Reconciler
 from saar_operator.routers import Routers
 from saar_operator.watches import watch
-from saar_router.cluster.api import Api, ApiError, connect, find_credentials
-from saar_router.cluster.kinds import MODEL_POOL, ROUTING_DECISION
-from saar_router.cluster.names import TOKEN_VARIABLE
+from saar_router.cluster._contract.names import TOKEN_VARIABLE
+from saar_router.cluster._kube.api import Api, ApiError, connect, find_credentials
+from saar_router.cluster._kube.kinds import MODEL_POOL, ROUTING_DECISION
 from saar_router.resources.configuration import ConfigurationError
 
 log = logging.getLogger("saar_operator")

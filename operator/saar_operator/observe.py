@@ -7,9 +7,10 @@ round acts on a stale copy, least of all of its own last writes.
 import asyncio
 
 from saar_operator.plan.snapshot import Snapshot
-from saar_router.cluster import names
-from saar_router.cluster.api import Api
-from saar_router.cluster.kinds import (
+from saar_router.cluster._contract import names
+from saar_router.cluster._contract.pods import is_terminating
+from saar_router.cluster._kube.api import Api
+from saar_router.cluster._kube.kinds import (
     CONFIG_MAP,
     DEPLOYMENT,
     MODEL_POOL,
@@ -20,7 +21,6 @@ from saar_router.cluster.kinds import (
     Kind,
     Object,
 )
-from saar_router.cluster.pods import is_terminating
 
 
 async def observe(api: Api) -> Snapshot:

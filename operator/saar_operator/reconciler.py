@@ -10,21 +10,22 @@ from datetime import UTC, datetime
 
 from saar_operator.applier import Applier
 from saar_operator.observe import observe
-from saar_operator.plan import publication, workloads
-from saar_operator.plan.conditions import Fault, Verdict
-from saar_operator.plan.decision_status import decision_status
-from saar_operator.plan.pool_status import pool_status
-from saar_operator.plan.routing import Routing, plan_routing
+from saar_operator.plan._publish import publication
+from saar_operator.plan._publish.routing import Routing, plan_routing
+from saar_operator.plan._status.conditions import Fault, Verdict
+from saar_operator.plan._status.decision_status import decision_status
+from saar_operator.plan._status.pool_status import pool_status
+from saar_operator.plan._status.traffic import decision_traffic, pool_traffic
+from saar_operator.plan._workloads import workloads
 from saar_operator.plan.snapshot import Snapshot
-from saar_operator.plan.traffic import decision_traffic, pool_traffic
 from saar_operator.rounds import Rounds
 from saar_operator.routers import Routers
 from saar_operator.status import Status
 from saar_operator.status_writer import StatusWriter
-from saar_router.cluster.api import Api, ApiError
-from saar_router.cluster.kinds import POD, Kind, Object
-from saar_router.cluster.report import Traffic
-from saar_router.cluster.routing_map import Key
+from saar_router.cluster._contract.report import Traffic
+from saar_router.cluster._contract.routing_map import Key
+from saar_router.cluster._kube.api import Api, ApiError
+from saar_router.cluster._kube.kinds import POD, Kind, Object
 from saar_router.resources.pool import ModelPool
 
 log = logging.getLogger(__name__)

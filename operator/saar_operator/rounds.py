@@ -6,7 +6,7 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from saar_router.cluster.api import ApiError
+from saar_router.cluster._kube.api import ApiError
 
 log = logging.getLogger(__name__)
 

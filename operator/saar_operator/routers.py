@@ -7,10 +7,10 @@ from collections.abc import Sequence
 import aiohttp
 import msgspec
 
-from saar_router.cluster.kinds import Object
-from saar_router.cluster.names import REPORT_PATH
-from saar_router.cluster.pods import is_ready, is_terminating, origin
-from saar_router.cluster.report import Report, Traffic
+from saar_router.cluster._contract.names import REPORT_PATH
+from saar_router.cluster._contract.pods import is_ready, is_terminating, origin
+from saar_router.cluster._contract.report import Report, Traffic
+from saar_router.cluster._kube.kinds import Object
 
 log = logging.getLogger(__name__)
 

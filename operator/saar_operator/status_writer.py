@@ -6,9 +6,9 @@ import time
 from collections.abc import Sequence
 from http import HTTPStatus
 
-from saar_operator.plan.conditions import events_for
-from saar_router.cluster.api import Api, ApiError
-from saar_router.cluster.kinds import EVENT, Kind, Object
+from saar_operator.plan._status.conditions import events_for
+from saar_router.cluster._kube.api import Api, ApiError
+from saar_router.cluster._kube.kinds import EVENT, Kind, Object
 
 log = logging.getLogger(__name__)
 

@@ -9,9 +9,9 @@ import kopf
 from kubernetes.client import Configuration as Credentials
 
 from saar_operator.reconciler import Reconciler
-from saar_router.cluster import names
-from saar_router.cluster.api import REQUEST_SECONDS, authorization
-from saar_router.cluster.kinds import (
+from saar_router.cluster._contract import names
+from saar_router.cluster._kube.api import REQUEST_SECONDS, authorization
+from saar_router.cluster._kube.kinds import (
     CONFIG_MAP,
     DEPLOYMENT,
     MODEL_POOL,

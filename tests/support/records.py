@@ -3,8 +3,8 @@
 import asyncio
 import time
 
-from saar_router.memory.contract import SessionWrite
-from saar_router.memory.ledger import Batch, StoredTrace
+from saar_router.memory._ledger.contract import Batch, StoredTrace
+from saar_router.memory._sessions.contract import SessionWrite
 from saar_router.policy.state import Owner, Session
 
 KEY = "{s}session"

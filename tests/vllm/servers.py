@@ -9,7 +9,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from demo import llama
 from demo.cache import CACHE
 from demo.processes import free_port, running
-from saar_operator.plan.vllm_args import server_args
+from saar_operator.plan._workloads.vllm_args import server_args
 from saar_router.resources.pool import PoolSpec
 from tests.vllm.environment import vllm_command
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from saar_operator.plan.vllm_args import SHUTDOWN_SECONDS, server_args, server_env
-from saar_router.cluster.names import VLLM_PORT
+from saar_operator.plan._workloads.vllm_args import SHUTDOWN_SECONDS, server_args, server_env
+from saar_router.cluster._contract.names import VLLM_PORT
 from saar_router.resources.pool import PoolSpec
 from tests.vllm.environment import vllm_command
 

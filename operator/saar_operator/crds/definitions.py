@@ -5,7 +5,7 @@ from pydantic import BaseModel
 
 from saar_operator.crds.structural import Node, structural_schema
 from saar_operator.status import DecisionStatus, PoolStatus
-from saar_router.cluster.kinds import MODEL_POOL, ROUTING_DECISION, Kind
+from saar_router.cluster._kube.kinds import MODEL_POOL, ROUTING_DECISION, Kind
 from saar_router.resources.base import GROUP, VERSION
 from saar_router.resources.decision import DecisionSpec, RoutingDecision
 from saar_router.resources.pool import ModelPool, PoolSpec

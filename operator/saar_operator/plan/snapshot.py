@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from saar_router.cluster.kinds import Object
-from saar_router.cluster.pods import has_ended, pool_of
+from saar_router.cluster._contract.pods import has_ended, pool_of
+from saar_router.cluster._kube.kinds import Object
 
 
 @dataclass(frozen=True, kw_only=True)

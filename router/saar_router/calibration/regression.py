@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from saar_router.policy.calibration import DemandModel, Features
+from saar_router.policy._signals.calibration import DemandModel, Features
 
 Floats = NDArray[np.float64]
 

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from saar_router.calibration.outcomes import Outcome
 from saar_router.calibration.regression import fit
-from saar_router.policy.calibration import DemandModel, features_of
-from saar_router.policy.difficulty import difficulty
+from saar_router.policy._signals.calibration import DemandModel, features_of
+from saar_router.policy._signals.difficulty import difficulty
 
 FOLDS = 5
 MIN_PROMPTS = 10

@@ -15,8 +15,8 @@ def demand(
 ) -> None:
     """Print each prompt's demand, from 0 to 1, one on a line."""
     from saar_router.calibration.outcomes import read_prompts
-    from saar_router.policy.calibration import DemandModel
-    from saar_router.policy.demand import estimate_demand
+    from saar_router.policy._signals.calibration import DemandModel
+    from saar_router.policy._signals.demand import estimate_demand
     from saar_router.policy.turn import Activity
 
     reading = model

@@ -30,7 +30,7 @@ def explain(
     import msgspec
 
     from saar_router.cli.timeline_text import print_timeline
-    from saar_router.server.timeline import Timeline
+    from saar_router.server._dashboard.timeline import Timeline
 
     body = _fetch(url, session, (api_key or "").strip())
     try:

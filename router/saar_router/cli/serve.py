@@ -8,9 +8,9 @@ from typing import Annotated, Any
 
 import typer
 
+from saar_router._embeddings.embedder import DEFAULT_MODEL
 from saar_router.cli.options import Files, MoreFiles, fail
 from saar_router.server.settings import LogFormat, OnMemoryLoss, Settings
-from saar_router.upstream.embeddings import DEFAULT_MODEL
 
 _DAY = 24 * 3600
 _MEMORY, _POOLS, _LIMITS = "Memory", "Calls to pools", "Limits and shutdown"
@@ -109,7 +109,7 @@ def serve(
     }
     settings = Settings(paths=[str(p) for p in (*(files or ()), *(more_files or ()))], **options)
 
-    from saar_router.server.logs import configure_logging
+    from saar_router.server._observers.logs import configure_logging
     from saar_router.server.run import run
 
     configure_logging(log_format)
@@ -124,8 +124,8 @@ def _check(settings: Settings) -> None:
     from saar_router.memory.factory import check_redis_url
     from saar_router.resources.configuration import ConfigurationError
     from saar_router.resources.files import FileLoad
-    from saar_router.server.access import ApiKeys
-    from saar_router.server.routing_log import RoutingLog
+    from saar_router.server._callers.access import ApiKeys
+    from saar_router.server._observers.routing_log import RoutingLog
     from saar_router.server.sources import faults_of
 
     if bool(settings.paths) == bool(settings.namespace):

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from rich.console import Console
 from rich.text import Text
 
-from saar_router.server.explanation import amount
-from saar_router.server.timeline import ExplainedTurn, Timeline
+from saar_router.server._dashboard.explanation import amount
+from saar_router.server._dashboard.timeline import ExplainedTurn, Timeline
 
 _MARK_STYLES = {"switch": "bold yellow", "lock": "bold cyan", "failed": "bold red"}
 

@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 from cachetools import TTLCache
 
-from saar_router.cluster.kinds import Object
-from saar_router.cluster.names import ROUTING_MAP
-from saar_router.cluster.routing_map import (
+from saar_router.cluster._contract.names import ROUTING_MAP
+from saar_router.cluster._contract.routing_map import (
     AnyResource,
     Entry,
     Key,
@@ -20,6 +19,7 @@ from saar_router.cluster.routing_map import (
     read_entries,
     require_format,
 )
+from saar_router.cluster._kube.kinds import Object
 from saar_router.resources.configuration import Configuration, ConfigurationError
 from saar_router.resources.decision import RoutingDecision
 from saar_router.resources.pool import ModelPool

@@ -6,12 +6,12 @@ from collections.abc import Awaitable, Callable, Coroutine, Iterable, Mapping, S
 from contextlib import AbstractAsyncContextManager, suppress
 from typing import Any
 
-from saar_router.cluster import names
-from saar_router.cluster.api import Api, connect, find_credentials
+from saar_router.cluster._contract import names
+from saar_router.cluster._contract.pods import pool_of, replica_of
+from saar_router.cluster._kube.api import Api, connect, find_credentials
+from saar_router.cluster._kube.kinds import CONFIG_MAP, POD, SECRET, Object
+from saar_router.cluster._kube.mirror import Mirror
 from saar_router.cluster.assembly import RETRY_SECONDS, Assembly
-from saar_router.cluster.kinds import CONFIG_MAP, POD, SECRET, Object
-from saar_router.cluster.mirror import Mirror
-from saar_router.cluster.pods import pool_of, replica_of
 from saar_router.policy.state import Replica
 from saar_router.resources.configuration import Configuration, ConfigurationError
 

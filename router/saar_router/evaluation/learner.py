@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
-from saar_router.policy.habits import FADE_ABOVE
-from saar_router.policy.learning import learns
-from saar_router.policy.outlook import Outlook
+from saar_router.policy._lookahead.habits import FADE_ABOVE
+from saar_router.policy._lookahead.learning import learns
+from saar_router.policy._lookahead.outlook import Outlook
 from saar_router.policy.routes import RoutingTable
 
 

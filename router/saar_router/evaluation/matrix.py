@@ -11,12 +11,12 @@ from msgspec.structs import replace
 from saar_router.evaluation.learner import Learner
 from saar_router.evaluation.score import Score, Served, score
 from saar_router.evaluation.workload import SCENARIOS, Scenario, Step
+from saar_router.policy._lookahead.learning import leave_trail, lessons
+from saar_router.policy._selection.selectors import for_demand
+from saar_router.policy._session.remembering import remember_reply
 from saar_router.policy.decide import decide
-from saar_router.policy.learning import leave_trail, lessons
 from saar_router.policy.outcome import Choice, Phase
-from saar_router.policy.remembering import remember_reply
 from saar_router.policy.routes import RoutingTable
-from saar_router.policy.selectors import for_demand
 from saar_router.policy.situation import Situation
 from saar_router.policy.state import Pool, Recall, Replica, Session
 from saar_router.policy.turn import Turn

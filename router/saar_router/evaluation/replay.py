@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from saar_router.evaluation.learner import Learner
 from saar_router.evaluation.recordings.recording import RecordedTurn
+from saar_router.policy._lookahead.learning import leave_trail, lessons
+from saar_router.policy._lookahead.lookahead import has_cooled
+from saar_router.policy._lookahead.outlook import turn_cost
+from saar_router.policy._session.remembering import remember_reply
 from saar_router.policy.decide import decide
-from saar_router.policy.learning import leave_trail, lessons
-from saar_router.policy.lookahead import has_cooled
 from saar_router.policy.outcome import Choice
-from saar_router.policy.outlook import turn_cost
-from saar_router.policy.remembering import remember_reply
 from saar_router.policy.routes import Route, RoutingTable
 from saar_router.policy.situation import Situation
 from saar_router.policy.state import Pool, Recall, Replica, Session

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from saar_router.memory.contract import Memory
-from saar_router.memory.ledger import Ledger
-from saar_router.memory.local import LocalMemory
-from saar_router.memory.local_ledger import LocalLedger
+from saar_router.memory._ledger.contract import Ledger
+from saar_router.memory._ledger.local import LocalLedger
+from saar_router.memory._sessions.contract import Memory
+from saar_router.memory._sessions.local import LocalMemory
 from saar_router.memory.redis.url import parse_redis_url
 
 
@@ -28,10 +28,10 @@ def open_memory(
         return LocalMemory(ttl_seconds, max_sessions), LocalLedger(trace_ttl_seconds, max_traces)
 
     # redis-py is slow to import, and a router on a laptop does without it.
+    from saar_router.memory._sessions.resilient import ResilientMemory
     from saar_router.memory.redis.client import Client
     from saar_router.memory.redis.ledger import RedisLedger
     from saar_router.memory.redis.store import RedisStore
-    from saar_router.memory.resilient import ResilientMemory
 
     target = parse_redis_url(redis_url)
     store = RedisStore(Client(target), ttl_seconds)

@@ -1,11 +1,11 @@
 """The decision function, which the server, the dry run and the evaluations all call."""
 
-from saar_router.policy.candidates import surely_overflows, unsuited
-from saar_router.policy.free_turn import choose_freely, phase_of, stay_for_side_request
-from saar_router.policy.locks import apply_locks
+from saar_router.policy._selection.candidates import surely_overflows, unsuited
+from saar_router.policy._selection.replicas import pick_replica, untried
+from saar_router.policy._session.free_turn import choose_freely, phase_of, stay_for_side_request
+from saar_router.policy._session.locks import apply_locks
+from saar_router.policy._session.remembering import remember_choice
 from saar_router.policy.outcome import Cause, Choice, NeedSimilarities, Question, Reason, Refusal
-from saar_router.policy.remembering import remember_choice
-from saar_router.policy.replicas import pick_replica, untried
 from saar_router.policy.routes import Route
 from saar_router.policy.situation import Situation
 from saar_router.policy.state import Pool

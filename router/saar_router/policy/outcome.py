@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from saar_router.policy.judging import JudgePrompt
-from saar_router.policy.plan import Plan
-from saar_router.policy.price import SwitchPrice
+from saar_router.policy._lookahead.plan import Plan
+from saar_router.policy._session.price import SwitchPrice
+from saar_router.policy._signals.judging import JudgePrompt
 from saar_router.policy.routes import Ref, Route
 from saar_router.policy.state import Pool, Replica, Session
 from saar_router.resources.decision import SessionPolicy

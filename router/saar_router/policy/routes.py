@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import re2
 
-from saar_router.policy.calibration import DemandModel
-from saar_router.policy.matching import Matcher
+from saar_router.policy._signals.calibration import DemandModel
+from saar_router.policy._signals.matching import Matcher
 from saar_router.policy.state import Pool
 from saar_router.resources.configuration import Configuration, ConfigurationError
 from saar_router.resources.decision import ModelRef, RoutingDecision

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from saar_router.policy.matching import Similarities
-from saar_router.policy.outlook import Outlook
+from saar_router.policy._lookahead.outlook import Outlook
+from saar_router.policy._signals.matching import Similarities
 from saar_router.policy.routes import RoutingTable
 from saar_router.policy.state import Recall
 from saar_router.policy.turn import Turn

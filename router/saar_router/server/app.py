@@ -9,17 +9,17 @@ from starlette.types import Message, Receive, Scope, Send
 from saar_router.protocols.errors import ApiError
 from saar_router.resources.configuration import ConfigurationError
 from saar_router.resources.pool import Api
-from saar_router.server.access import ANYONE, Caller
-from saar_router.server.connection import ClientGone, Connection
-from saar_router.server.context import SCOPE_KEY, Admitted
-from saar_router.server.exchange import Exchange
-from saar_router.server.offload import read_request
-from saar_router.server.routes import api_of, other_routes
-from saar_router.server.routing import Routing
+from saar_router.server._api.context import SCOPE_KEY, Admitted
+from saar_router.server._api.routes import api_of, other_routes
+from saar_router.server._callers.access import ANYONE, Caller
+from saar_router.server._inference.exchange import Exchange
+from saar_router.server._inference.offload import read_request
+from saar_router.server._inference.routing import Routing
+from saar_router.server._transport.connection import ClientGone, Connection
 from saar_router.server.service import Service
 from saar_router.server.settings import Settings
 from saar_router.server.shutdown import cut_off, drain_on_sigterm
-from saar_router.upstream.client import PATHS
+from saar_router.upstream._http.client import PATHS
 
 _INFERENCE = {f"/v1{path}": api for api, path in PATHS.items()}
 # Like inference, these hold a body of any size up to the limit.

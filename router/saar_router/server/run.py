@@ -11,9 +11,9 @@ from tempfile import TemporaryDirectory
 import msgspec
 import uvicorn
 
+from saar_router.server._observers.logs import configure_logging
+from saar_router.server._transport.client_protocol import ClientProtocol
 from saar_router.server.app import App
-from saar_router.server.client_protocol import ClientProtocol
-from saar_router.server.logs import configure_logging
 from saar_router.server.settings import Settings
 
 # Workers are new processes, and get their settings this way.

@@ -10,28 +10,28 @@ from typing import Any
 
 import msgspec
 
-from saar_router.memory.contract import MemoryUnavailable
+from saar_router._embeddings.embedder import Embedder
+from saar_router.memory._ledger.recorder import Recorder
+from saar_router.memory._ledger.reports import Reports
+from saar_router.memory._ledger.trace import Trace
+from saar_router.memory._sessions.contract import MemoryUnavailable
 from saar_router.memory.factory import open_memory
-from saar_router.memory.recorder import Recorder
-from saar_router.memory.reports import Reports
-from saar_router.memory.trace import Trace
 from saar_router.policy.routes import RoutingTable
 from saar_router.policy.state import Pool
 from saar_router.resources.checks import warnings
 from saar_router.resources.configuration import Configuration, ConfigurationError
 from saar_router.resources.files import FileLoad, manifest_files
-from saar_router.server.access import ApiKeys
-from saar_router.server.habits import SharedHabits
-from saar_router.server.logs import FailureLog
-from saar_router.server.metrics import Metrics
+from saar_router.server._callers.access import ApiKeys
+from saar_router.server._observers.habits import SharedHabits
+from saar_router.server._observers.logs import FailureLog
+from saar_router.server._observers.metrics import Metrics
+from saar_router.server._observers.routing_log import RoutingLog
 from saar_router.server.reloading import Reloader
-from saar_router.server.routing_log import RoutingLog
 from saar_router.server.settings import Settings
 from saar_router.server.sources import faults_of
-from saar_router.upstream.client import PoolClient
-from saar_router.upstream.embeddings import Embedder
-from saar_router.upstream.fleet import Fleet
-from saar_router.upstream.probes import Prober
+from saar_router.upstream._fleet.fleet import Fleet
+from saar_router.upstream._fleet.probes import Prober
+from saar_router.upstream._http.client import PoolClient
 
 _FIRST_PROBE_SECONDS = 1
 

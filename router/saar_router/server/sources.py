@@ -1,9 +1,9 @@
 """A configuration from files, checked as far as can be without serving it."""
 
+from saar_router._embeddings.embedder import missing_extra
 from saar_router.policy.routes import RoutingTable
 from saar_router.resources.configuration import ConfigurationError
 from saar_router.resources.files import FileLoad
-from saar_router.upstream.embeddings import missing_extra
 
 
 def faults_of(load: FileLoad) -> list[str]:

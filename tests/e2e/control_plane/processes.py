@@ -10,7 +10,7 @@ from typing import NamedTuple
 import httpx
 
 from demo.processes import free_port, running
-from saar_router.cluster.names import ROUTER_LABELS, TOKEN_VARIABLE
+from saar_router.cluster._contract.names import ROUTER_LABELS, TOKEN_VARIABLE
 from tests.e2e.harness.objects import play_pod, remove_pod
 
 PROGRAMS = Path(sys.executable).parent

@@ -6,7 +6,7 @@ import tomllib
 import pytest
 import yaml
 
-from saar_router.cluster import names
+from saar_router.cluster._contract import names
 from tests.e2e.harness.cluster import CHART, REPO, CommandFailed, eventually, program, run
 from tests.e2e.harness.control_plane import FAKE_NODE
 

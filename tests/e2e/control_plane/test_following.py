@@ -4,8 +4,8 @@ import asyncio
 
 import pytest
 
-from saar_operator.plan.publication import routing_map
-from saar_operator.plan.routing import Routing
+from saar_operator.plan._publish.publication import routing_map
+from saar_operator.plan._publish.routing import Routing
 from saar_operator.plan.snapshot import Snapshot
 from saar_router.cluster.follow import follow_cluster
 from tests.e2e.control_plane.api_proxy import api_proxy

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from saar_operator.plan.workloads import DELETION_COST
+from saar_operator.plan._workloads.workloads import DELETION_COST
 from tests.e2e.control_plane.api_proxy import api_proxy
 from tests.e2e.control_plane.processes import operator
 from tests.e2e.harness.cluster import CommandFailed, eventually

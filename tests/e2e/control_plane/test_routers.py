@@ -9,8 +9,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from saar_router.cluster import names
-from saar_router.policy.calibration import DemandModel, features_of
+from saar_router.cluster._contract import names
+from saar_router.policy._signals.calibration import DemandModel, features_of
 from tests.e2e.control_plane.processes import operator, router
 from tests.e2e.harness.cluster import eventually
 from tests.e2e.harness.objects import (

@@ -2,7 +2,7 @@
 
 import json
 
-from saar_router.cluster import names
+from saar_router.cluster._contract import names
 from tests.e2e.harness.cluster import eventually
 
 

@@ -6,7 +6,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from saar_router.memory.contract import MemoryUnavailable
+from saar_router.memory._sessions.contract import MemoryUnavailable
 from saar_router.policy.state import Owner
 from tests.support.records import (
     CALL,

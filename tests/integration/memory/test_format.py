@@ -2,7 +2,7 @@
 
 import pytest
 
-from saar_router.memory.ledger import Batch
+from saar_router.memory._ledger.contract import Batch
 from saar_router.policy.state import Owner, Session, Shadow
 from tests.support.records import CALL, KEY, SMALL, counts, state, traces
 

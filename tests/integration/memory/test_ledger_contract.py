@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from saar_router.memory.ledger import INDEX_LENGTH, Batch, StoredTrace
+from saar_router.memory._ledger.contract import INDEX_LENGTH, Batch, StoredTrace
 from tests.support.records import counts, eventually, traces
 
 

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from saar_router.memory.contract import SessionWrite
-from saar_router.memory.local import LocalMemory
+from saar_router.memory._sessions.contract import SessionWrite
+from saar_router.memory._sessions.local import LocalMemory
 from saar_router.memory.redis.client import Client
 from saar_router.memory.redis.store import RedisStore
 from saar_router.memory.redis.url import parse_redis_url
@@ -117,7 +117,7 @@ async def test_a_write_ends_its_claim(store):
 
 
 async def test_an_abandoned_claim_lapses(store, monkeypatch):
-    monkeypatch.setattr("saar_router.memory.local.CLAIM_SECONDS", 1)
+    monkeypatch.setattr("saar_router.memory._sessions.local.CLAIM_SECONDS", 1)
     monkeypatch.setattr("saar_router.memory.redis.store.CLAIM_SECONDS", 1)
     await store.write(state("small"), {})
     assert await store.claim("v1", state("large", "v2"))

@@ -8,10 +8,10 @@ import pytest
 
 from demo.processes import free_port
 from saar_router.policy.state import Replica
-from saar_router.upstream import connections
-from saar_router.upstream.client import PoolClient
-from saar_router.upstream.connections import Unreachable
-from saar_router.upstream.response import ConnectionFault
+from saar_router.upstream._http import connections
+from saar_router.upstream._http.client import PoolClient
+from saar_router.upstream._http.connections import Unreachable
+from saar_router.upstream._http.response import ConnectionFault
 from tests.support.redis import redis_bin
 
 OK = b"HTTP/1.1 200 OK\r\n"

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from saar_router.importers.source import SourceError
-from saar_router.policy.matching import Matcher
+from saar_router.policy._signals.matching import Matcher
 from saar_router.policy.turn import Turn
 from tests.support.importing import imported
 

@@ -1,5 +1,5 @@
-from saar_router.memory.local import LocalMemory
-from saar_router.memory.recent import Recent
+from saar_router.memory._sessions.local import LocalMemory
+from saar_router.memory._sessions.recent import Recent
 from tests.support.records import SMALL, state
 
 

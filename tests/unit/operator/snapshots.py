@@ -2,10 +2,10 @@
 
 import base64
 
-from saar_operator.plan.publication import routing_map
-from saar_operator.plan.routing import plan_routing
+from saar_operator.plan._publish.publication import routing_map
+from saar_operator.plan._publish.routing import plan_routing
 from saar_operator.plan.snapshot import Snapshot
-from saar_router.cluster import names
+from saar_router.cluster._contract import names
 from tests.e2e.harness.objects import decision, external_pool, vllm_pool
 
 URL = "http://models.invalid/v1"

@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import pytest
 
-from saar_operator.plan.publication import pool_keys, routing_map
-from saar_operator.plan.routing import plan_routing
-from saar_operator.plan.workloads import plan_workload
+from saar_operator.plan._publish.publication import pool_keys, routing_map
+from saar_operator.plan._publish.routing import plan_routing
+from saar_operator.plan._workloads.workloads import plan_workload
+from saar_router.cluster._contract.names import ROUTING_MAP
+from saar_router.cluster._contract.routing_map import FORMAT_ANNOTATION, RESOURCES_KEY
 from saar_router.cluster.assembly import Assembly
 from saar_router.cluster.follow import replicas_by_pool
-from saar_router.cluster.names import ROUTING_MAP
-from saar_router.cluster.routing_map import FORMAT_ANNOTATION, RESOURCES_KEY
 from saar_router.resources.configuration import Configuration, ConfigurationError
 from saar_router.resources.files import FileLoad
 from saar_router.resources.parsing import parse_resource

@@ -1,11 +1,11 @@
 import pytest
 
-from saar_operator.plan.conditions import events_for
-from saar_operator.plan.decision_status import decision_status
-from saar_operator.plan.pool_status import pool_status
-from saar_operator.plan.routing import plan_routing
+from saar_operator.plan._publish.routing import plan_routing
+from saar_operator.plan._status.conditions import events_for
+from saar_operator.plan._status.decision_status import decision_status
+from saar_operator.plan._status.pool_status import pool_status
 from saar_operator.status_writer import TRAFFIC_WRITES_PER_ROUND, StatusWriter
-from saar_router.cluster.report import Report
+from saar_router.cluster._contract.report import Report
 from tests.unit.operator.snapshots import hosted, local, pod, route, snapshot, stored
 
 LOADED = Report(generations={"uid-agentic": 1, "uid-hosted": 1})

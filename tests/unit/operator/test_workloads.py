@@ -2,9 +2,14 @@ import re
 
 import pytest
 
-from saar_operator.plan.conditions import Fault
-from saar_operator.plan.workloads import DELETION_COST, deletion_costs, plan_workload, workload_name
-from saar_router.cluster.report import ReplicaFigures, Report
+from saar_operator.plan._status.conditions import Fault
+from saar_operator.plan._workloads.workloads import (
+    DELETION_COST,
+    deletion_costs,
+    plan_workload,
+    workload_name,
+)
+from saar_router.cluster._contract.report import ReplicaFigures, Report
 from saar_router.resources.parsing import parse_resource
 from tests.unit.operator.snapshots import FROM_SECRET, local, pod, secrets, snapshot
 

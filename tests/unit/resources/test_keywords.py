@@ -1,6 +1,6 @@
 import pytest
 
-from saar_router.policy.matching import Matcher
+from saar_router.policy._signals.matching import Matcher
 from saar_router.resources.configuration import ConfigurationError
 from saar_router.resources.match import KEYWORD_CHARACTERS
 from saar_router.resources.parsing import parse_resource

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import msgspec
 
 from saar_router.evaluation.recordings.recording import RecordedTurn, Recording
-from saar_router.memory.trace import TRACE_VERSION, Trace
+from saar_router.memory._ledger.trace import TRACE_VERSION, Trace
 from saar_router.policy.turn import Turn
 
 _UNKNOWN_DEMAND = 0.5

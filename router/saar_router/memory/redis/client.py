@@ -24,7 +24,7 @@ from redis.exceptions import (
     TryAgainError,
 )
 
-from saar_router.memory.contract import MemoryUnavailable
+from saar_router.memory._sessions.contract import MemoryUnavailable
 from saar_router.memory.redis.dial import Sentinels, dial
 from saar_router.memory.redis.link import Command, Link
 from saar_router.memory.redis.scripts import SOURCES

@@ -11,8 +11,8 @@ from typing import Any
 
 import msgspec
 
-from saar_router.memory.contract import MemoryUnavailable
-from saar_router.memory.ledger import INDEX_LENGTH, PRESENCE_SECONDS, Batch
+from saar_router.memory._ledger.contract import INDEX_LENGTH, PRESENCE_SECONDS, Batch
+from saar_router.memory._sessions.contract import MemoryUnavailable
 from saar_router.memory.redis.client import Argument, Client
 from saar_router.memory.redis.scripts import APPEND, COUNTS, HEADCOUNT, PREFIX, TRACES
 

@@ -18,7 +18,7 @@ from typing import Any
 from redis.asyncio.connection import AbstractConnection
 from redis.exceptions import ReadOnlyError, RedisError, ResponseError
 
-from saar_router.memory.contract import MemoryUnavailable
+from saar_router.memory._sessions.contract import MemoryUnavailable
 
 DEADLINE_SECONDS = 0.75
 # The deadline is counted in timer ticks. The loop polls its sockets between any two, so time that

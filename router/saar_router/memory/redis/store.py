@@ -8,7 +8,12 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from saar_router.memory.contract import CLAIM_SECONDS, MemoryUnavailable, SessionWrite, Snapshot
+from saar_router.memory._sessions.contract import (
+    CLAIM_SECONDS,
+    MemoryUnavailable,
+    SessionWrite,
+    Snapshot,
+)
 from saar_router.memory.redis.client import Argument, Client
 from saar_router.memory.redis.scripts import CLAIM, PREFIX, READ, RELEASE, WRITE
 from saar_router.policy.state import Owner, Session

@@ -1,0 +1,143 @@
+"""Which objects the routers get.
+
+The plan starts from what is published and admits each change on its own. So a bad edit leaves the
+object's last good generation in force, and of two objects that clash the newcomer is refused.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from saar_operator.plan._publish.secrets import api_key
+from saar_operator.plan._publish.served import as_served
+from saar_operator.plan._status.conditions import Fault, Verdict
+from saar_operator.plan.snapshot import Snapshot
+from saar_router.cluster._contract.pods import origin
+from saar_router.cluster._contract.routing_map import (
+    CAPACITY_BYTES,
+    AnyResource,
+    Entry,
+    Key,
+    entry_for,
+    key_ref,
+    read_entries,
+)
+from saar_router.cluster._kube.kinds import Object
+from saar_router.resources.checks import shadowed_models
+from saar_router.resources.configuration import ConfigurationError
+from saar_router.resources.decision import RoutingDecision
+from saar_router.resources.parsing import parse_resource
+from saar_router.resources.pool import ModelPool
+
+
+@dataclass
+class Routing:
+    pools: dict[str, ModelPool] = field(default_factory=dict)
+    decisions: dict[str, RoutingDecision] = field(default_factory=dict)
+    entries: dict[Key, Entry] = field(default_factory=dict)
+    size: int = 0
+    refusals: dict[Key, Verdict] = field(default_factory=dict)
+    """Why an object's latest generation is not among the entries."""
+
+    def put(self, resource: AnyResource, snapshot: Snapshot) -> None:
+        key = Key(resource.kind, resource.name)
+        entry = entry_for(
+            as_served(resource, snapshot.pods_of(resource.name))
+            if isinstance(resource, ModelPool)
+            else resource
+        )
+        replaced = self.entries[key].line if key in self.entries else ""
+        size = self.size + len(entry.line.encode()) - len(replaced.encode())
+        if size > CAPACITY_BYTES:
+            raise Fault(
+                "ConfigurationTooLarge",
+                "The routers' ConfigMap would pass 1 MiB; shorten or delete some objects",
+            )
+        self.size = size
+        self.entries[key] = entry
+        if isinstance(resource, ModelPool):
+            self.pools[resource.name] = resource
+        else:
+            self.decisions[resource.name] = resource
+
+
+def plan_routing(snapshot: Snapshot) -> Routing:
+    routing = Routing()
+    for resource in _still_valid(snapshot):
+        with suppress(Fault):
+            routing.put(resource, snapshot)
+    for item in (*snapshot.decisions.values(), *snapshot.pools.values()):
+        try:
+            resource = _parse(item)
+            _check_references(resource, snapshot)
+            _check_names(resource, routing, snapshot)
+            routing.put(resource, snapshot)
+        except Fault as fault:
+            key = Key(item["kind"], item["metadata"]["name"])
+            kept = (routing.pools if key.kind == "ModelPool" else routing.decisions).get(key.name)
+            note = f". Generation {kept.metadata.generation} stays in force" if kept else ""
+            if isinstance(kept, ModelPool) and kept.spec.cordoned:
+                note += ", cordoned"
+            routing.refusals[key] = fault.verdict._replace(message=f"{fault}{note}")
+    return routing
+
+
+def _still_valid(snapshot: Snapshot) -> Iterator[AnyResource]:
+    """What is published, less what was deleted. A deleted pool stays while its pods drain."""
+    try:
+        published = read_entries(snapshot.routing_map) if snapshot.routing_map else {}
+    except ConfigurationError:
+        return
+    for key, entry in published.items():
+        try:
+            resource = entry.resource()
+        except ConfigurationError:
+            continue
+        item = (snapshot.pools if key.kind == "ModelPool" else snapshot.decisions).get(key.name)
+        if item and item["metadata"]["uid"] == resource.metadata.uid:
+            yield _without_missing_key(resource, snapshot)
+        elif isinstance(resource, ModelPool) and any(map(origin, snapshot.pods_of(key.name))):
+            yield _without_missing_key(_cordoned(resource), snapshot)
+
+
+def _without_missing_key(resource: AnyResource, snapshot: Snapshot) -> AnyResource:
+    """Withdrawing the pool would lift its locks, though a Secret may be gone only for a moment."""
+    try:
+        _check_references(resource, snapshot)
+    except Fault:
+        assert isinstance(resource, ModelPool) and resource.spec.external
+        keyless = resource.spec.external.model_copy(update={"api_key": None})
+        return _cordoned(resource, external=keyless)
+    return resource
+
+
+def _cordoned(pool: ModelPool, **changes: object) -> ModelPool:
+    spec = pool.spec.model_copy(update={"cordoned": True, **changes})
+    return pool.model_copy(update={"spec": spec})
+
+
+def _parse(item: Object) -> AnyResource:
+    try:
+        return parse_resource(item)
+    except ConfigurationError as error:
+        faults = (fault.partition(": ")[2] for fault in error.faults)
+        raise Fault("Invalid", "; ".join(faults)) from None
+
+
+def _check_references(resource: AnyResource, snapshot: Snapshot) -> None:
+    if ref := key_ref(resource):
+        api_key(ref, snapshot.secrets)
+
+
+def _check_names(resource: AnyResource, routing: Routing, snapshot: Snapshot) -> None:
+    if isinstance(resource, RoutingDecision):
+        if clashes := shadowed_models(resource, routing.pools.keys() & snapshot.pools.keys()):
+            raise Fault("NameConflict", clashes[0])
+    elif resource.name not in routing.pools:
+        for decision in routing.decisions.values():
+            if resource.name in decision.spec.models:
+                raise Fault(
+                    "NameConflict",
+                    f"RoutingDecision {decision.name} serves a model of this name, "
+                    "and the pool would take its requests; rename one",
+                )

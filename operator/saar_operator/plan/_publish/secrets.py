@@ -1,0 +1,50 @@
+"""The Secrets that pools refer to. One without SAAR's label counts as absent."""
+
+import base64
+import re
+from collections.abc import Mapping
+
+from saar_operator.plan._status.conditions import Fault
+from saar_router.cluster._contract.names import SECRET_LABELS, selector
+from saar_router.cluster._kube.kinds import Object
+from saar_router.resources.base import KeyRef
+from saar_router.resources.vllm import Vllm
+
+LONGEST_KEY = 4096
+
+
+def api_key(ref: KeyRef, secrets: Mapping[str, Object]) -> str:
+    # A key taken from a file ends in a line break, and may start with a byte order mark.
+    key = base64.b64decode(_value(ref, secrets)).decode("utf-8-sig", errors="replace").strip()
+    if len(key) > LONGEST_KEY or not re.fullmatch(r"[!-~]+", key):
+        raise Fault(
+            "InvalidSecret",
+            f"{ref.key} in Secret {ref.name} must hold only the API key: "
+            f"1 to {LONGEST_KEY} ASCII characters without white space",
+        )
+    return key
+
+
+def check_pod_secrets(vllm: Vllm, secrets: Mapping[str, Object]) -> None:
+    for source in filter(None, [vllm.token, *(variable.value_from for variable in vllm.env)]):
+        _value(source.secret_key_ref, secrets)
+    for pull_secret in vllm.image_pull_secrets:
+        _secret(pull_secret.name, secrets)
+
+
+def _secret(name: str, secrets: Mapping[str, Object]) -> Object:
+    if name not in secrets:
+        label = selector(SECRET_LABELS)
+        raise Fault(
+            "SecretNotFound",
+            f"There is no Secret {name} with the label {label}. "
+            f"Create it if need be, then run: kubectl label secret {name} {label}",
+        )
+    return secrets[name]
+
+
+def _value(ref: KeyRef, secrets: Mapping[str, Object]) -> str:
+    data: dict[str, str] = _secret(ref.name, secrets).get("data", {})
+    if ref.key not in data:
+        raise Fault("SecretNotFound", f"Secret {ref.name} has no key {ref.key}")
+    return data[ref.key]

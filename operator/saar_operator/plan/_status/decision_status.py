@@ -1,0 +1,79 @@
+"""A decision's status, apart from its traffic."""
+
+from collections.abc import Sequence
+
+from saar_operator.plan._publish.routing import Routing
+from saar_operator.plan._status.conditions import PENDING, Verdict, conditions_for
+from saar_operator.plan.snapshot import Snapshot
+from saar_operator.status import DecisionStatus
+from saar_router.cluster._contract.pods import condition
+from saar_router.cluster._contract.report import Report
+from saar_router.cluster._contract.routing_map import Key, calibration_of
+from saar_router.cluster._kube.kinds import Object
+from saar_router.resources.checks import missing_pools
+from saar_router.resources.configuration import ConfigurationError
+from saar_router.resources.decision import RoutingDecision
+
+_ACCEPTED = Verdict(True, "Accepted", "The spec is valid")
+_NOT_ACCEPTED = Verdict(False, "NotAccepted", "See the condition Accepted")
+_PROGRAMMED = Verdict(True, "Programmed", "Every ready router has loaded this generation")
+
+
+def decision_status(
+    item: Object,
+    routing: Routing,
+    snapshot: Snapshot,
+    reports: Sequence[Report | None],
+    now: str,
+) -> DecisionStatus:
+    """`reports` has one entry for each ready router: None if it did not answer."""
+    name = item["metadata"]["name"]
+    if refusal := routing.refusals.get(Key("RoutingDecision", name)):
+        verdicts = {"Accepted": refusal, "ResolvedRefs": _NOT_ACCEPTED, "Programmed": _NOT_ACCEPTED}
+    else:
+        verdicts = {
+            "Accepted": _ACCEPTED,
+            "ResolvedRefs": _resolved(routing.decisions[name], routing, snapshot),
+            "Programmed": _programmed(item, reports),
+        }
+    return DecisionStatus(
+        observed_generation=item["metadata"]["generation"],
+        conditions=conditions_for(item, verdicts, now),
+    )
+
+
+def _resolved(decision: RoutingDecision, routing: Routing, snapshot: Snapshot) -> Verdict:
+    if missing := missing_pools(decision, snapshot.pools):
+        return Verdict(False, "PoolNotFound", f"Routing skips a pool: {'; '.join(missing)}")
+    if refused := [name for name in decision.spec.pool_names if _is_skipped(name, routing)]:
+        return Verdict(
+            False,
+            "PoolNotAccepted",
+            f"Routing skips a pool. See: kubectl describe modelpool {' '.join(refused)}",
+        )
+    try:
+        calibration_of(decision, snapshot.calibration_maps)
+    except ConfigurationError as error:
+        return Verdict(False, "InvalidCalibration", f"The default estimate is used: {error}")
+    return Verdict(True, "ResolvedRefs", "Everything that the decision refers to exists")
+
+
+def _is_skipped(pool: str, routing: Routing) -> bool:
+    kept = routing.pools.get(pool)
+    return kept is None or (kept.spec.cordoned and Key("ModelPool", pool) in routing.refusals)
+
+
+def _programmed(item: Object, reports: Sequence[Report | None]) -> Verdict:
+    generation = item["metadata"]["generation"]
+    if not reports:
+        return Verdict(False, "NoRouters", "No router pod is ready; check the router Deployment")
+    if any(report and not report.has_loaded(item) for report in reports):
+        return PENDING
+    before = condition(item, "Programmed")
+    # One lost answer says nothing against what was confirmed, and would rewrite every decision.
+    confirmed = before.get("status") == "True" and before["observedGeneration"] == generation
+    if all(reports) or confirmed:
+        return _PROGRAMMED
+    return Verdict(
+        False, "RouterUnreachable", "A ready router does not answer; see the operator's log"
+    )

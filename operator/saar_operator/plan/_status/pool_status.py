@@ -1,0 +1,108 @@
+"""A pool's status, apart from its traffic."""
+
+from collections.abc import Sequence
+
+from saar_operator.plan._publish.routing import Routing
+from saar_operator.plan._status.conditions import PENDING, Verdict, conditions_for
+from saar_operator.plan._status.pod_trouble import slow_start, trouble_of
+from saar_operator.plan._workloads.workloads import pod_selector
+from saar_operator.status import PoolStatus
+from saar_router.cluster._contract.names import selector
+from saar_router.cluster._contract.pods import condition, has_ended, is_ready, is_terminating
+from saar_router.cluster._contract.report import Report
+from saar_router.cluster._contract.routing_map import Key
+from saar_router.cluster._kube.kinds import Object
+from saar_router.resources.vllm import Vllm
+
+_TOOLS = Verdict(True, "ToolParserSet", "The pool takes requests with tools")
+_NO_TOOLS = Verdict(
+    False, "NoToolParser", "The pool gets no request with tools until vllm.toolCallParser is set"
+)
+_WAITING_FOR_DRAIN = Verdict(
+    False, "WaitingForDrain", "A draining replica holds its GPUs, for drainTimeoutSeconds at most"
+)
+
+
+def pool_status(
+    item: Object,
+    routing: Routing,
+    workload: Object | Verdict | None,
+    pods: Sequence[Object],
+    reports: Sequence[Report],
+    now: str,
+) -> PoolStatus:
+    """`workload` is the pool's Deployment, or why it could not be applied."""
+    name = item["metadata"]["name"]
+    evicted = [pod for pod in pods if pod["status"].get("reason") == "Evicted"]
+    pods = [pod for pod in pods if not has_ended(pod)]
+    staying = [pod for pod in pods if not is_terminating(pod)]
+    pool = routing.pools.get(name)
+    vllm = pool.spec.vllm if pool else None
+    if refusal := routing.refusals.get(Key("ModelPool", name)):
+        ready = refusal
+    elif isinstance(workload, Verdict):
+        ready = workload
+    elif vllm and workload:
+        ready = _replicas_ready(vllm, workload, staying, evicted, draining=len(pods) > len(staying))
+    else:
+        ready = _endpoints_ready(item, reports)
+    verdicts = {"Ready": ready}
+    if vllm:
+        verdicts["ToolCalling"] = _TOOLS if vllm.tool_call_parser else _NO_TOOLS
+    status = PoolStatus(
+        observed_generation=item["metadata"]["generation"],
+        conditions=conditions_for(item, verdicts, now),
+    )
+    if "vllm" not in item["spec"]:
+        return status
+    return status.model_copy(
+        update={
+            "replicas": len(staying),
+            "ready_replicas": sum(map(is_ready, staying)),
+            "draining_replicas": len(pods) - len(staying),
+            "selector": selector(pod_selector(name)),
+        }
+    )
+
+
+def _replicas_ready(
+    vllm: Vllm,
+    deployment: Object,
+    pods: Sequence[Object],
+    evicted: Sequence[Object],
+    *,
+    draining: bool,
+) -> Verdict:
+    wanted = deployment["spec"]["replicas"]
+    if not wanted:
+        return Verdict(False, "ScaledToZero", "The pool is skipped until replicas is raised")
+    ready = sum(map(is_ready, pods))
+    count = f"{min(ready, wanted)} of {wanted} replicas are ready"
+    if ready < wanted:
+        for pod in pods:
+            if not is_ready(pod) and (trouble := trouble_of(pod, vllm)):
+                if draining and trouble.reason == "NoFreeGPU":
+                    trouble = _WAITING_FOR_DRAIN
+                return trouble._replace(message=f"{count}. {trouble.message}")
+        if (failure := condition(deployment, "ReplicaFailure")).get("status") == "True":
+            return Verdict(False, "PodsRefused", f"{count}. {failure['message']}")
+        overdue = condition(deployment, "Progressing").get("reason") == "ProgressDeadlineExceeded"
+        reason = "Stalled" if overdue else "Starting"
+        return Verdict(False, reason, f"{count}. {slow_start(pods, evicted)}")
+    progress = deployment.get("status", {})
+    if (
+        progress.get("observedGeneration") != deployment["metadata"]["generation"]
+        or progress.get("updatedReplicas") != wanted
+        or progress.get("readyReplicas") != wanted
+    ):
+        return Verdict(False, "RollingOut", f"{count}. The latest change is being rolled out")
+    return Verdict(True, "ReplicasReady", count)
+
+
+def _endpoints_ready(item: Object, reports: Sequence[Report]) -> Verdict:
+    if not all(report.has_loaded(item) for report in reports):
+        return PENDING
+    name = item["metadata"]["name"]
+    if reports and all(report.healthy_replicas.get(name) == 0 for report in reports):
+        return Verdict(False, "EndpointsDown", "No router gets an answer; check external.endpoints")
+    return Verdict(True, "External", "The pool's endpoints run elsewhere")

@@ -1,0 +1,63 @@
+"""The routers' figures as they appear under status.traffic."""
+
+from saar_operator.status import (
+    DecisionTraffic,
+    PolicyResult,
+    PoolShare,
+    PoolTraffic,
+    ShadowTraffic,
+)
+from saar_router.cluster._contract.report import (
+    DecisionFigures,
+    PoolFigures,
+    ShadowFigures,
+    Traffic,
+)
+
+
+def pool_traffic(traffic: Traffic, name: str) -> PoolTraffic:
+    figures = traffic.pools.get(name, PoolFigures())
+    return PoolTraffic(
+        requests=figures.requests,
+        sessions_pinned=figures.sessions,
+        cache_hit_percent=_percent(figures.cached_tokens, figures.prompt_tokens),
+    )
+
+
+def decision_traffic(traffic: Traffic, name: str) -> DecisionTraffic:
+    figures = traffic.decisions.get(name, DecisionFigures())
+    total = sum(figures.requests_by_pool.values())
+    pools = [
+        PoolShare(name=pool, requests=requests, share_percent=_percent(requests, total))
+        for pool, requests in sorted(figures.requests_by_pool.items(), key=lambda p: (-p[1], p[0]))
+    ]
+    saving = figures.baseline_cost - figures.cost
+    return DecisionTraffic(
+        requests=figures.requests,
+        active_sessions=figures.sessions,
+        switches=figures.switches,
+        locked_turns=figures.locked_turns,
+        pools=pools,
+        share=", ".join(f"{pool.name} {pool.share_percent}%" for pool in pools),
+        estimated_saving=round(saving, 6),
+        saving_percent=_percent(saving, figures.baseline_cost),
+        shadow=_shadow_traffic(figures.shadow) if figures.shadow else None,
+    )
+
+
+def _shadow_traffic(shadow: ShadowFigures) -> ShadowTraffic:
+    def result(switches: int, cost: float, shortfall: float) -> PolicyResult:
+        mean = shortfall / (shadow.turns or 1)
+        return PolicyResult(switches=switches, cost=round(cost, 6), mean_shortfall=round(mean, 4))
+
+    return ShadowTraffic(
+        policy=shadow.policy,
+        turns=shadow.turns,
+        different_turns=shadow.different_turns,
+        estimated=result(shadow.switches, shadow.cost, shadow.shortfall),
+        served=result(shadow.served_switches, shadow.served_cost, shadow.served_shortfall),
+    )
+
+
+def _percent(part: float, whole: float) -> int:
+    return round(100 * part / whole) if whole else 0

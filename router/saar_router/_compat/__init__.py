@@ -1,0 +1,1 @@
+"""Released names and shapes that today's code no longer has. Nothing else imports from here."""

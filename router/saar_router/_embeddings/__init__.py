@@ -1,0 +1,1 @@
+"""The local model that measures how alike two texts are."""

@@ -1,0 +1,68 @@
+"""What a router tells the operator.
+
+The two may be a release apart, so unknown fields are ignored and a new one needs a default.
+"""
+
+from msgspec import Struct
+
+from saar_router.cluster._kube.kinds import Object
+
+
+class PoolFigures(Struct):
+    requests: int = 0
+    prompt_tokens: int = 0
+    cached_tokens: int = 0
+    sessions: int = 0
+
+
+class ShadowFigures(Struct):
+    """The shadow policy beside the serving one, over the turns that both have seen."""
+
+    policy: str = ""
+    turns: int = 0
+    different_turns: int = 0
+    switches: int = 0
+    served_switches: int = 0
+    cost: float = 0
+    served_cost: float = 0
+    shortfall: float = 0
+    served_shortfall: float = 0
+
+
+class DecisionFigures(Struct):
+    requests: int = 0
+    sessions: int = 0
+    switches: int = 0
+    locked_turns: int = 0
+    cost: float = 0
+    baseline_cost: float = 0
+    requests_by_pool: dict[str, int] = {}
+    shadow: ShadowFigures | None = None
+
+
+class Traffic(Struct):
+    """Over all routers, from the memory that they share."""
+
+    pools: dict[str, PoolFigures] = {}
+    decisions: dict[str, DecisionFigures] = {}
+
+
+class ReplicaFigures(Struct):
+    in_flight: int = 0
+    """On this router alone."""
+    sessions: int = 0
+    """Over all routers."""
+
+
+class Report(Struct):
+    generations: dict[str, int] = {}
+    """What this router has loaded of each pool and decision, by UID: a name may be used anew."""
+    healthy_replicas: dict[str, int] = {}
+    """How many this router can reach, for each pool that it has loaded."""
+    traffic: Traffic | None = None
+    """Only when asked for, and while the shared memory answers."""
+    replicas: dict[str, ReplicaFigures] = {}
+    """By id, for the pool that was asked about."""
+
+    def has_loaded(self, item: Object) -> bool:
+        return bool(self.generations.get(item["metadata"]["uid"]) == item["metadata"]["generation"])

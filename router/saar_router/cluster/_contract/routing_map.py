@@ -1,0 +1,119 @@
+"""The format in which the operator hands resources and pool keys to the routers.
+
+The ConfigMap holds one manifest on each line, as `--- JSON`. That is also YAML, so it can be fed
+to `saar validate`. Defaults are left out: it saves room, and a router one release behind the
+operator can read every object that uses no new field.
+"""
+
+import base64
+import hashlib
+import json
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import NamedTuple
+
+from saar_router.cluster._kube.kinds import Object
+from saar_router.policy._signals.calibration import DemandModel
+from saar_router.resources.base import KeyRef
+from saar_router.resources.configuration import ConfigurationError
+from saar_router.resources.decision import RoutingDecision
+from saar_router.resources.parsing import parse_resource
+from saar_router.resources.pool import ModelPool
+
+FORMAT_ANNOTATION = "saar.dev/format-version"
+FORMAT_VERSION = "1"
+RESOURCES_KEY = "resources.yaml"
+CAPACITY_BYTES = 1 << 20
+
+_NOT_PLAIN_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufffe\uffff]")
+
+AnyResource = ModelPool | RoutingDecision
+
+
+class Key(NamedTuple):
+    kind: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.name}"
+
+
+class Entry(NamedTuple):
+    line: str
+
+    def resource(self) -> AnyResource:
+        return parse_resource(_manifest(self.line))
+
+
+def entry_for(resource: AnyResource) -> Entry:
+    manifest = resource.model_dump(mode="json", exclude_defaults=True)
+    text = json.dumps(manifest, ensure_ascii=False, separators=(",", ":"))
+    text = _NOT_PLAIN_IN_YAML.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+    return Entry(f"--- {text}\n")
+
+
+def read_entries(config_map: Object) -> dict[Key, Entry]:
+    require_format(config_map)
+    entries = {}
+    try:
+        # Not splitlines: a JSON string may hold other line breaks.
+        for line in filter(None, config_map["data"][RESOURCES_KEY].split("\n")):
+            manifest = _manifest(line)
+            key = Key(manifest["kind"], manifest["metadata"]["name"])
+            entries[key] = Entry(f"{line}\n")
+    except (ValueError, LookupError, TypeError) as error:
+        raise ConfigurationError(f"{RESOURCES_KEY} is damaged: {error!r}") from None
+    return entries
+
+
+def require_format(item: Object) -> None:
+    found = item["metadata"].get("annotations", {}).get(FORMAT_ANNOTATION)
+    if found != FORMAT_VERSION:
+        raise ConfigurationError(
+            f"{item['metadata']['name']} has format {found}; this release reads {FORMAT_VERSION}"
+        )
+
+
+def key_ref(resource: AnyResource) -> KeyRef | None:
+    external = resource.spec.external if isinstance(resource, ModelPool) else None
+    return external.api_key.secret_key_ref if external and external.api_key else None
+
+
+def key_slot(ref: KeyRef) -> str:
+    """Where the copy of a key lies in the routers' Secret.
+
+    It depends on the reference and not on the pool. The Secret and the ConfigMap arrive apart,
+    and a pool that changes provider must never send one provider the other's key.
+    """
+    return hashlib.sha256(f"{ref.name}/{ref.key}".encode()).hexdigest()[:32]
+
+
+def calibration_of(resource: AnyResource, config_maps: Mapping[str, Object]) -> bytes | None:
+    calibration = None if isinstance(resource, ModelPool) else resource.spec.selector.calibration
+    ref = calibration.config_map_key_ref if calibration else None
+    if ref is None:
+        return None
+    config_map = config_maps.get(ref.name, {})
+    if ref.key in config_map.get("binaryData", ()):
+        content = base64.b64decode(config_map["binaryData"][ref.key])
+    elif ref.key in config_map.get("data", ()):
+        content = config_map["data"][ref.key].encode()
+    else:
+        raise ConfigurationError(f"there is no ConfigMap {ref.name} with the key {ref.key}")
+    try:
+        _check_calibration(content)
+    except ValueError as error:
+        raise ConfigurationError(f"{ref.key} in ConfigMap {ref.name}: {error}") from None
+    return content
+
+
+@lru_cache(maxsize=16)
+def _check_calibration(content: bytes) -> None:
+    """Many decisions may share a file, and each change to any of them checks them all."""
+    DemandModel.from_bytes(content)
+
+
+def _manifest(line: str) -> Object:
+    manifest: Object = json.loads(line.removeprefix("--- "))
+    return manifest

@@ -1,0 +1,1 @@
+"""What happened: traces, totals, and who is present."""

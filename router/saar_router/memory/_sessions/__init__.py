@@ -1,0 +1,1 @@
+"""What the locks need: sessions, and who issued what."""

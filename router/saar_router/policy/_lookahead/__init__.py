@@ -1,0 +1,1 @@
+"""The Lookahead policy: what it learns, and how it plans."""

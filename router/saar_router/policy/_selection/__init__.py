@@ -1,0 +1,1 @@
+"""Who may serve a turn, and which pool and replica it prefers."""

@@ -1,0 +1,135 @@
+"""The selectors: which pool a turn would prefer if it had no session."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from hashlib import blake2b
+
+from saar_router.policy._signals.demand import estimate_demand, is_follow_up
+from saar_router.policy._signals.judging import ESCALATE, classifier_prompt, escalation_prompt
+from saar_router.policy._signals.progress import is_struggling
+from saar_router.policy.outcome import NeedVerdict
+from saar_router.policy.routes import Ref, Route, strongest, weakest
+from saar_router.policy.situation import Situation
+from saar_router.resources.decision import SelectorType
+
+
+@dataclass(slots=True)
+class Opinion:
+    pick: Callable[[list[Ref]], Ref]
+    """The best of any refs, so that one opinion also orders the fallbacks."""
+    confidence: float = 1.0
+    demand: float | None = None
+    urgent: bool = False
+    """The session is in trouble, so moving up is worth any price."""
+    streak: int | None = None
+
+
+def consult(situation: Situation, route: Route, refs: list[Ref]) -> Opinion | NeedVerdict:
+    return _SELECTORS[route.selector.type](situation, route, refs)
+
+
+def turn_demand(situation: Situation, route: Route) -> float:
+    turn, session = situation.turn, situation.recall.session
+    if turn.stated_demand is not None:
+        return turn.stated_demand
+    demand = estimate_demand(turn.activity(), route.calibration)
+    # The task that "go on" refers to may be in provider state, or have had a stated demand.
+    if session and session.demand is not None and is_follow_up(turn.user_text):
+        return max(demand, session.demand)
+    return demand
+
+
+def for_demand(refs: list[Ref], demand: float) -> Ref:
+    if reached := [ref for ref in refs if ref.min_demand <= demand]:
+        return min(reached, key=lambda ref: (-ref.quality, -ref.min_demand, _expense(ref)))
+    return min(refs, key=lambda ref: (ref.min_demand, ref.quality, _expense(ref)))
+
+
+def _expense(ref: Ref) -> tuple[float, float]:
+    price, replicas = ref.pool.spec.price, ref.pool.replicas
+    return price.input + price.output, sum(r.load for r in replicas) / max(1, len(replicas))
+
+
+def _first(refs: list[Ref]) -> Ref:
+    return refs[0]
+
+
+def _named(name: str | None, otherwise: Callable[[list[Ref]], Ref]) -> Callable[[list[Ref]], Ref]:
+    return lambda refs: next((ref for ref in refs if ref.name == name), None) or otherwise(refs)
+
+
+def _current_pool(situation: Situation) -> str | None:
+    return situation.recall.session.pool if situation.recall.session else None
+
+
+def _hybrid(situation: Situation, route: Route, refs: list[Ref]) -> Opinion:
+    demand = turn_demand(situation, route)
+    margin = min((abs(demand - ref.min_demand) for ref in refs if ref.min_demand), default=1)
+    return Opinion(lambda among: for_demand(among, demand), min(1, 0.5 + 2 * margin), demand)
+
+
+def _static(situation: Situation, route: Route, refs: list[Ref]) -> Opinion:
+    return Opinion(_first)
+
+
+def _random(situation: Situation, route: Route, refs: list[Ref]) -> Opinion:
+    turn, session = situation.turn, situation.recall.session
+    draw = turn.draw
+    if route.selector.seed is not None:
+        place = (session.turns if session else 0) if turn.session_key else turn.sequence
+        digest = blake2b(
+            f"{route.selector.seed} {turn.session_key} {place}".encode(), digest_size=6
+        )
+        draw = int.from_bytes(digest.digest()) / 2**48
+
+    def pick(among: list[Ref]) -> Ref:
+        remaining = draw * sum(ref.spec.weight for ref in among)
+        for ref in among:
+            remaining -= ref.spec.weight
+            if remaining < 0:
+                return ref
+        return max(among, key=lambda ref: ref.spec.weight)
+
+    return Opinion(pick, pick(refs).spec.weight / (sum(ref.spec.weight for ref in refs) or 1))
+
+
+def _classifier(situation: Situation, route: Route, refs: list[Ref]) -> Opinion | NeedVerdict:
+    turn = situation.turn
+    if len(refs) > 1 and not turn.side_request and route.name not in situation.verdicts:
+        options = [(ref.name, ref.spec.description or ref.name) for ref in refs]
+        return NeedVerdict(route, classifier_prompt(turn.activity(), options))
+    verdict = situation.verdicts.get(route.name)
+    unchanged = _named(_current_pool(situation), _first)
+    return Opinion(_named(verdict, unchanged), 1.0 if verdict or len(refs) == 1 else 0.0)
+
+
+def _escalation(situation: Situation, route: Route, refs: list[Ref]) -> Opinion | NeedVerdict:
+    turn, session = situation.turn, situation.recall.session
+    streak = session.streak if session and session.decision == route.name else 0
+    needed = route.selector.confirmations
+    # Without a session no streak can build up, so a verdict would be wasted.
+    if streak < needed and turn.session_key and not turn.side_request:
+        if route.name not in situation.verdicts:
+            return NeedVerdict(route, escalation_prompt(turn.activity()))
+        if verdict := situation.verdicts[route.name]:
+            streak = streak + 1 if verdict == ESCALATE else 0
+    if session and streak >= needed:
+        return Opinion(strongest, urgent=True, streak=streak)
+    return Opinion(weakest, 1 - streak / (2 * needed), streak=streak)
+
+
+def _stage(situation: Situation, route: Route, refs: list[Ref]) -> Opinion:
+    struggling = is_struggling(situation.turn.activity())
+    if struggling is None:
+        return Opinion(_named(_current_pool(situation), weakest), confidence=0.5)
+    return Opinion(strongest if struggling else weakest, urgent=struggling)
+
+
+_SELECTORS: dict[SelectorType, Callable[[Situation, Route, list[Ref]], Opinion | NeedVerdict]] = {
+    SelectorType.HYBRID: _hybrid,
+    SelectorType.STATIC: _static,
+    SelectorType.RANDOM: _random,
+    SelectorType.CLASSIFIER: _classifier,
+    SelectorType.ESCALATION: _escalation,
+    SelectorType.STAGE: _stage,
+}

@@ -1,0 +1,1 @@
+"""What a turn means: which decision it matches, and how much it demands."""

@@ -1,0 +1,1 @@
+"""Every route but the three for inference."""

@@ -1,0 +1,104 @@
+"""Counts who uses each decision, pool and replica, from what `presence` notes."""
+
+from collections import defaultdict
+
+import msgspec
+
+from saar_router.cluster._contract.pods import pod_uid
+from saar_router.cluster._contract.report import (
+    DecisionFigures,
+    PoolFigures,
+    ReplicaFigures,
+    ShadowFigures,
+    Traffic,
+)
+from saar_router.memory._ledger.reports import Total, grouped, shadow_summary, summary
+from saar_router.policy.state import Pool, Replica
+from saar_router.resources.decision import SessionRules
+from saar_router.server._observers import presence
+from saar_router.server.service import Service
+
+
+class Census:
+    """Serves one request. Every method may raise MemoryUnavailable."""
+
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._decisions = service.configuration.decisions
+        self._idle_timeouts = defaultdict(list)
+        for decision in self._decisions.values():
+            for ref in decision.spec.model_refs:
+                self._idle_timeouts[ref.name].append(decision.spec.session.idle_timeout_seconds)
+
+    async def traffic(self) -> Traffic:
+        totals = await self._service.reports.totals(None)
+        return Traffic(
+            pools={
+                name: await self._pool_figures(name, group)
+                for name, group in grouped(totals, "pool").items()
+                if name in self._service.fleet.pools
+            },
+            decisions={
+                name: await self._decision_figures(name, group)
+                for name, group in grouped(totals, "decision").items()
+                if name in self._decisions
+            },
+        )
+
+    async def replicas(self, pool: Pool) -> dict[str, ReplicaFigures]:
+        await self._service.recorder.flush()
+        return {
+            replica.id: ReplicaFigures(
+                in_flight=replica.load,
+                sessions=await self._count(presence.replica_sessions(replica.id), pool.name),
+            )
+            for replica in pool.replicas
+        }
+
+    async def has_drained(self, uid: str) -> bool:
+        for pool in self._service.fleet.pools.values():
+            for replica in pool.replicas:
+                if pod_uid(replica) == uid:
+                    return replica.draining and not await self._is_needed(pool, replica)
+        return True
+
+    async def _is_needed(self, pool: Pool, replica: Replica) -> bool:
+        await self._service.recorder.flush()
+        is_last = not any(other.healthy and not other.draining for other in pool.replicas)
+        return bool(
+            replica.load
+            or await self._count(presence.stored_chains(replica.id), pool.name)
+            or (is_last and await self._count(presence.open_loops(pool.name), pool.name))
+        )
+
+    async def _count(self, roster: str, pool: str) -> int:
+        """Those who are not idle by the most patient decision that uses the pool."""
+        timeouts = self._idle_timeouts.get(pool) or [SessionRules().idle_timeout_seconds]
+        return await self._service.ledger.headcount(roster, max(timeouts))
+
+    async def _pool_figures(self, name: str, totals: list[Total]) -> PoolFigures:
+        sums = summary(totals)
+        return PoolFigures(
+            requests=sums["calls"],
+            prompt_tokens=sums["prompt_tokens"],
+            cached_tokens=sums["cached_tokens"],
+            sessions=await self._count(presence.pool_sessions(name), name),
+        )
+
+    async def _decision_figures(self, name: str, totals: list[Total]) -> DecisionFigures:
+        sums = summary(totals)
+        rules = self._decisions[name].spec.session
+        shadow = shadow_summary(totals, rules.shadow_policy.value) if rules.shadow_policy else None
+        calls = grouped((total for total in totals if total.count_name == "calls"), "pool")
+        return DecisionFigures(
+            requests=sums["calls"],
+            sessions=await self._service.ledger.headcount(
+                presence.decision_sessions(name), rules.idle_timeout_seconds
+            ),
+            switches=sums["switches"],
+            locked_turns=sums["locked_turns"],
+            cost=sums["cost"],
+            baseline_cost=sums["baseline_cost"],
+            requests_by_pool={pool: summary(group)["calls"] for pool, group in calls.items()},
+            shadow=msgspec.convert(shadow, ShadowFigures) if shadow else None,
+        )

@@ -1,0 +1,119 @@
+"""The routes that explain the router's choices: the dry run, traces and statistics."""
+
+import asyncio
+from typing import Annotated, Any, Literal
+
+import msgspec
+from fastapi import APIRouter, Query, Response
+
+from saar_router.memory._ledger.contract import INDEX_LENGTH
+from saar_router.policy.outcome import Refusal
+from saar_router.protocols.errors import ApiError
+from saar_router.protocols.requests.fields import MAX_IDENTIFIER_LENGTH
+from saar_router.resources.pool import Api
+from saar_router.server._api.context import Context
+from saar_router.server._dashboard.overview import recent_activity, status
+from saar_router.server._dashboard.timeline import explained, timeline_of
+from saar_router.server._inference.offload import read_request
+from saar_router.server._inference.refusals import explain
+from saar_router.server._inference.routing import Routing
+from saar_router.server.service import Service
+
+_IDENTIFIER = Query(min_length=1, max_length=MAX_IDENTIFIER_LENGTH)
+_EXPLAIN = Query(alias="explain")
+_TRACE_ID = Query(pattern="^[0-9a-f]{1,64}$")
+
+
+def json_response(content: object) -> Response:
+    """FastAPI's own encoder would stall the streams while it walks a page of traces."""
+    return Response(msgspec.json.encode(content), media_type="application/json")
+
+
+def evidence_routes(service: Service) -> APIRouter:
+    routes = APIRouter()
+
+    @routes.post("/v1/decision")
+    async def dry_run(context: Context, in_words: Annotated[bool, _EXPLAIN] = False) -> Response:
+        connection = context.connection
+        body = await connection.read_body(service.settings.max_body_bytes)
+        request = await read_request(Api.CHAT, body)
+        routing = Routing(service, request, connection.headers, context.caller.name, dry_run=True)
+        await routing.recall()
+        if isinstance(outcome := await routing.choose(), Refusal):
+            raise explain(outcome, routing.situation)
+        trace = routing.trace
+        return json_response(explained(msgspec.to_builtins(trace)) if in_words else trace)
+
+    async def find_trace(replay_id: str, caller: str | None) -> dict[str, Any] | None:
+        is_id = replay_id.isascii() and replay_id.isalnum()
+        return await service.reports.trace(replay_id, caller) if is_id else None
+
+    async def session_traces(session_id: str, caller: str | None) -> list[dict[str, Any]]:
+        found = await service.reports.traces(
+            caller, session_id, after=None, limit=INDEX_LENGTH, newest_first=True
+        )
+        return found[::-1]
+
+    @routes.get("/v1/router_replay/{replay_id}")
+    async def trace(replay_id: str, context: Context) -> Response:
+        if found := await find_trace(replay_id, context.caller.view):
+            return json_response(found)
+        message = "No trace has this id: it is unknown, has expired, or its turn is still running."
+        raise ApiError(404, "trace_not_found", message)
+
+    @routes.get("/v1/router_replay")
+    async def traces(
+        context: Context,
+        session_id: Annotated[str | None, _IDENTIFIER] = None,
+        after: Annotated[str | None, _TRACE_ID] = None,
+        limit: Annotated[int, Query(ge=1, le=INDEX_LENGTH)] = 100,
+        order: Literal["asc", "desc"] | None = None,
+    ) -> Response:
+        """A session reads best from its start, all traffic from its end."""
+        newest_first = order == "desc" if order else session_id is None
+        found = await service.reports.traces(
+            context.caller.view, session_id, after=after, limit=limit + 1, newest_first=newest_first
+        )
+        page = found[:limit]
+        listing: dict[str, Any] = {"object": "list", "data": page, "has_more": len(found) > limit}
+        return json_response(listing | {"last_id": page[-1]["id"] if page else None})
+
+    @routes.get("/v1/routing/session-stats")
+    async def session_stats(session_id: Annotated[str, _IDENTIFIER], context: Context) -> Response:
+        if found := await service.reports.session_stats(session_id, context.caller.view):
+            return json_response(found)
+        raise ApiError(404, "session_not_found", "No turn of this session is on record.")
+
+    @routes.get("/v1/routing/timeline")
+    async def timeline(id: Annotated[str, _IDENTIFIER], context: Context) -> Response:
+        """`id` names a session, or else one turn of the session that is wanted."""
+        found = await session_traces(id, context.caller.view)
+        if not found and (turn := await find_trace(id, context.caller.view)):
+            found = await session_traces(turn["session_id"], turn["caller"])
+            if all(other["id"] != id for other in found):
+                return json_response(timeline_of([turn], is_excerpt=True))
+        if not found:
+            message = "No session or turn has this id: it is unknown, expired or another caller's."
+            raise ApiError(404, "session_not_found", message)
+        # Wording a long session would stall the streams.
+        return json_response(await asyncio.to_thread(timeline_of, found))
+
+    @routes.get("/v1/routing/recent")
+    async def recent(context: Context) -> Response:
+        latest = await service.reports.latest_encoded(context.caller.view)
+        return json_response(recent_activity(latest))
+
+    @routes.get("/v1/routing/status")
+    async def routing_status(context: Context) -> Response:
+        return json_response(status(service.table, context.caller))
+
+    @routes.get("/v1/stats")
+    async def stats(context: Context) -> Response:
+        shadows = {
+            route.name: route.rules.shadow_policy
+            for route in service.table.routes.values()
+            if route.rules.shadow_policy
+        }
+        return json_response(await service.reports.stats(context.caller.view, shadows))
+
+    return routes

@@ -1,0 +1,1 @@
+"""The dashboard's pages, and a trace in words."""

@@ -1,0 +1,53 @@
+"""The policy's refusals, as errors that tell the client what to do."""
+
+from saar_router.policy.outcome import Cause, Refusal
+from saar_router.policy.situation import Situation
+from saar_router.protocols.errors import ApiError, context_overflow
+from saar_router.server._inference.recollection import unknown_state
+
+
+def key_refused(pool: str) -> ApiError:
+    """The pool's message may quote the key, and a 401 would make the client doubt its own."""
+    return ApiError(502, "pool_key_refused", f"Pool {pool} refused the router's API key.")
+
+
+def explain(refusal: Refusal, situation: Situation) -> ApiError:
+    turn, pool, cause = situation.turn, refusal.pool, refusal.cause
+    pools = f"Pool {pool.name}" if pool else f"Every pool for the model {turn.model!r}"
+    match cause:
+        case Cause.UNKNOWN_MODEL:
+            known = ", ".join(situation.table.models) or "a pool's name"
+            message = f"The model {turn.model!r} does not exist. Ask for {known[:200]}."
+            return ApiError(404, cause, message, param="model")
+        case Cause.NO_MATCH:
+            message = f"No RoutingDecision for the model {turn.model!r} matches this request."
+            return ApiError(400, cause, message + " Add one without `matches` as a catch-all.")
+        case Cause.FORBIDDEN:
+            return ApiError(403, cause, f"{pools} leaves this caller out of its allowedCallers.")
+        case Cause.NO_TOOLS:
+            message = f"{pools} lacks a toolCallParser, and so takes no request with tools."
+            return ApiError(400, cause, message, param="tools")
+        case Cause.NO_STORE:
+            return ApiError(
+                400,
+                cause,
+                f"{pools} lacks a native Responses store, which previous_response_id, conversation "
+                "and item references need; the router stores no conversation. Resend the full "
+                "history instead.",
+                param="previous_response_id",
+            )
+        case Cause.UNTRANSLATABLE:
+            return ApiError(400, cause, f"{pools} speaks an API that cannot carry this request.")
+        case Cause.STATE_LOST:
+            return unknown_state()
+        case Cause.TOO_LONG:
+            assert pool
+            window = situation.overflowed.get(pool.name) or pool.context_length
+            return context_overflow(turn.context_tokens, window or max(0, turn.context_tokens - 1))
+        case Cause.MEMORY_LOST:
+            message = "Session memory is unreachable, so the owner of this turn is unknown."
+            return ApiError(503, cause, message + " Retry shortly.")
+        case Cause.UNAVAILABLE:
+            state = "has no endpoints" if pool and not pool.replicas else "is unavailable"
+            held = " This turn is locked to it." if refusal.lock else ""
+            return ApiError(503, cause, f"{pools} {state}.{held} Retry shortly.")

@@ -1,0 +1,130 @@
+"""One request's retry budget, and the error that the client gets once it is spent."""
+
+import asyncio
+from contextlib import suppress
+
+from saar_router.memory._ledger.trace import Attempt, Trace
+from saar_router.policy.outcome import Cause, Choice, Reason, Refusal
+from saar_router.policy.situation import Situation
+from saar_router.protocols.errors import CONTEXT_OVERFLOW, ApiError, context_overflow
+from saar_router.protocols.pool_errors import PoolError
+from saar_router.server._inference.recollection import unknown_state
+from saar_router.server._inference.refusals import explain, key_refused
+from saar_router.upstream._fleet.fleet import Fleet
+from saar_router.upstream._http.connections import StaleConnection
+from saar_router.upstream._http.response import ConnectionFault
+
+_BACKOFF_SECONDS = 0.05
+_LONGEST_WAIT_SECONDS = 1
+
+
+class Retries:
+    def __init__(self, budget: int, fleet: Fleet, situation: Situation, trace: Trace) -> None:
+        self._budget = budget
+        self._fleet = fleet
+        self._situation = situation
+        self._attempts = trace.failed_attempts
+        self._failure: ApiError | None = None
+        self._overflow: ApiError | None = None
+        self._untranslatable: ApiError | None = None
+        self._wait = 0.0
+        self._resent = False
+        self._blamed: tuple[tuple[str, str], ...] = ()
+
+    def after_untranslatable(self, choice: Choice, error: ApiError) -> None:
+        """Returns when another pool may take the turn. No pool was called, so it costs nothing."""
+        turn = self._situation.turn
+        if choice.locked or choice.reason is Reason.DIRECT or turn.api in choice.pool.spec.apis:
+            raise error
+        turn.untranslatable_for += (choice.pool.name,)
+        self._untranslatable = error
+
+    def after_failure(self, choice: Choice, error: ApiError, *, may_retry: bool) -> None:
+        """Returns when there should be another attempt; else raises the client's error."""
+        pool, replica, situation = choice.pool, choice.replica, self._situation
+        if isinstance(error.__cause__, StaleConnection) and not self._resent:
+            self._resent = True
+            return
+        self._attempts.append(Attempt(pool.name, replica.id, error.status, traced_code(error)))
+
+        if isinstance(error, PoolError) and error.is_overflow:
+            window = situation.overflowed[pool.name] = error.window or pool.context_length or 0
+            tokens = error.asked_tokens or situation.turn.context_tokens
+            self._overflow = context_overflow(tokens, window or max(0, tokens - 1))
+            error = self._failure or self._overflow
+        elif error.status == 404 and situation.turn.has_stored_state:
+            raise unknown_state()
+        elif is_the_requests_fault(error):
+            raise error
+        else:
+            self.blame(choice, error)
+            situation.failed.setdefault(pool.name, set()).add(replica.id)
+            self._wait = _seconds_asked(error)
+            error = self._failure = _for_client(choice, error)
+        if not may_retry or len(self._attempts) > self._budget:
+            raise error
+
+    def blame(self, choice: Choice, error: ApiError) -> None:
+        """Counts a failure against its pool, unless the request itself was at fault."""
+        if is_the_requests_fault(error):
+            return
+        # An overloaded replica is alive, and one that fails a request twice may serve all others.
+        place = choice.pool.name, choice.replica.id
+        ejects = error.status not in (429, 529) and place not in self._blamed
+        if ejects:
+            self._blamed += (place,)
+        cause = f"{error.status} {traced_code(error)}"
+        if isinstance(error.__cause__, ConnectionFault):
+            cause += f": {error.__cause__}"
+        self._fleet.failed(choice.pool, choice.replica, cause, ejects=ejects)
+
+    async def after_refusal(self, refusal: Refusal) -> None:
+        """Returns when the replicas that failed should be tried again; else raises."""
+        if self._failure is None:
+            as_met = {Cause.TOO_LONG: self._overflow, Cause.UNTRANSLATABLE: self._untranslatable}
+            raise as_met.get(refusal.cause) or explain(refusal, self._situation)
+        failed = self._situation.failed
+        if (
+            refusal.cause is not Cause.UNAVAILABLE
+            or not failed
+            or self._wait > _LONGEST_WAIT_SECONDS
+        ):
+            raise self._failure
+        await asyncio.sleep(max(self._wait, _BACKOFF_SECONDS * len(self._attempts)))
+        failed.clear()
+
+
+def traced_code(error: ApiError) -> str:
+    """A pool's own code could quote the prompt, so only the router's codes are kept."""
+    if not isinstance(error, PoolError):
+        return error.code
+    return CONTEXT_OVERFLOW if error.is_overflow else "pool_error"
+
+
+def is_the_requests_fault(error: ApiError) -> bool:
+    if isinstance(error, PoolError) and error.is_overflow:
+        return True
+    return 400 <= error.status < 500 and error.status not in (408, 429) and not _refuses_key(error)
+
+
+def _seconds_asked(error: ApiError) -> float:
+    """The pool's own Retry-After. A date counts as longer than the router waits."""
+    if not isinstance(error, PoolError) or error.asked_wait is None:
+        return 0
+    with suppress(ValueError):
+        return max(0, float(error.asked_wait))
+    return float("inf")
+
+
+def _refuses_key(error: ApiError) -> bool:
+    return isinstance(error, PoolError) and error.refuses_key
+
+
+def _for_client(choice: Choice, error: ApiError) -> ApiError:
+    pool = choice.pool.name
+    if _refuses_key(error):
+        return key_refused(pool)
+    if choice.locked:
+        message = f"This turn is locked to pool {pool}, which failed: {error.message}"
+        return ApiError(503, "owner_unavailable", message, retry_after=error.retry_after)
+    return error if error.status >= 400 else ApiError(502, "pool_error", error.message)

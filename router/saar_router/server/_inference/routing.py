@@ -1,0 +1,160 @@
+"""Hosts the decision function for one request: gathers its inputs and answers its questions."""
+
+import random
+from collections.abc import Mapping
+from functools import partial
+
+from saar_router.memory._ledger.trace import JudgeCall
+from saar_router.memory._sessions import keys
+from saar_router.policy.decide import decide, match_route
+from saar_router.policy.outcome import Choice, NeedSimilarities, NeedVerdict, Refusal
+from saar_router.policy.routes import Route
+from saar_router.policy.situation import Situation
+from saar_router.policy.state import Recall
+from saar_router.protocols.facts import read_turn
+from saar_router.protocols.identity import identify
+from saar_router.protocols.passage import Passage
+from saar_router.protocols.requests import Request
+from saar_router.protocols.usage import Usage
+from saar_router.server._inference.costs import cost_of
+from saar_router.server._inference.offload import LARGE_BODY_BYTES, LONG_TEXT_BYTES, in_thread
+from saar_router.server._inference.recollection import Recollection
+from saar_router.server._inference.tracing import new_trace, note_outcome
+from saar_router.server.service import Service
+from saar_router.server.settings import OnMemoryLoss
+from saar_router.upstream._calls.judge import Judgement, ask_judge
+
+_CLAIM_TRIES = 8
+
+
+class Routing:
+    def __init__(
+        self,
+        service: Service,
+        request: Request,
+        headers: Mapping[str, str],
+        caller: str,
+        *,
+        dry_run: bool = False,
+    ) -> None:
+        self._service = service
+        self._dry_run = dry_run
+        self.request = request
+        self.pool_keys = service.configuration.pool_keys
+        self.identity = identify(headers)
+        turn = read_turn(request, self.identity, headers, caller)
+        turn.draw = random.random()
+        turn.sequence = 0 if dry_run else next(service.sequence)
+        guessing = service.settings.on_memory_loss is OnMemoryLoss.SERVE
+        self.situation = Situation(turn, service.table, Recall(), guessing, service.habits.outlooks)
+        self.trace = new_trace(request, self.identity, turn, headers)
+        self.memory = Recollection(service.memory, request, turn, self.trace.id)
+
+    async def recall(self) -> None:
+        turn = self.situation.turn
+        if self._has_long_text:
+            await self._match()
+        if self.identity.session_id:
+            turn.session_key = keys.session_key(turn.caller, self.identity)
+        elif await self._keys_on_opening():
+            turn.session_key = keys.opening_key(turn.caller, self.request.history)
+            self.trace.session_id = f"opening-{turn.session_key[1:17]}"
+        self.situation.recall = await self.memory.read()
+
+    @property
+    def _has_long_text(self) -> bool:
+        return len(self.situation.turn.user_bytes) >= LONG_TEXT_BYTES
+
+    async def decide_without_memory(self) -> Choice | Refusal:
+        if self._has_long_text:
+            await self._match()
+        return await self._decide()
+
+    async def _keys_on_opening(self) -> bool:
+        routes = self.situation.table.routes_for(self.request.model)
+        if not any(route.rules.message_hash_fallback for route in routes):
+            return False
+        route = await self._match()
+        return bool(
+            route and route.rules.message_hash_fallback and self.request.history.first_words
+        )
+
+    async def _match(self) -> Route | None:
+        """The turn keeps the results of its searches, so the decision does not repeat them."""
+        situation = self.situation
+        match = partial(match_route, situation, situation.table.routes_for(self.request.model))
+        is_long = self._has_long_text
+        while isinstance(route := await in_thread(match) if is_long else match(), NeedSimilarities):
+            await self._measure_similarities(route)
+        return route
+
+    async def passage_to(self, choice: Choice) -> Passage:
+        build = partial(
+            Passage,
+            self.request,
+            choice.pool,
+            foreign_until=self.memory.foreign_reasoning(choice),
+            echo_model=self.identity.is_claude_code,
+        )
+        return build() if self.request.body_bytes < LARGE_BODY_BYTES else await in_thread(build)
+
+    def release_request(self) -> None:
+        """For when no attempt can follow. A stream may run on for minutes."""
+        turn = self.situation.turn
+        self.request.release(keep_place=not turn.session_key)
+        turn.user_text, turn.user_bytes = "", b""
+
+    async def choose(self) -> Choice | Refusal:
+        """The choice, with its claim on the session where it moves one."""
+        outcome = await self._decide()
+        for _ in range(_CLAIM_TRIES):
+            if self._dry_run or isinstance(outcome, Refusal) or await self.memory.claim(outcome):
+                break
+            self.situation.recall = await self.memory.read()
+            outcome = await self._decide()
+        else:
+            # Others keep moving the session, so this turn is served without moving it.
+            if isinstance(outcome, Choice):
+                outcome.session, outcome.switched = None, False
+        note_outcome(self.trace, self.situation, outcome)
+        return outcome
+
+    async def _decide(self) -> Choice | Refusal:
+        while True:
+            outcome = decide(self.situation)
+            if isinstance(outcome, NeedSimilarities):
+                await self._measure_similarities(outcome)
+            elif isinstance(outcome, NeedVerdict):
+                self.situation.verdicts[outcome.route.name] = await self._verdict(outcome)
+            else:
+                return outcome
+
+    async def _measure_similarities(self, need: NeedSimilarities) -> None:
+        text = self.situation.turn.user_text
+        self.situation.similarities = await self._service.embedder.similarities(text, need.examples)
+
+    async def _verdict(self, need: NeedVerdict) -> str | None:
+        route = need.route
+        assert route.selector.judge, "the schema requires a judge for these selectors"
+        name, seconds = route.selector.judge.pool, route.selector.judge.timeout_seconds
+        pool = self.situation.table.pools.get(name)
+        if self._dry_run:
+            judgement = Judgement(error="dry_run")
+        elif pool is None or not pool.spec.admits(self.situation.turn.caller):
+            judgement = Judgement(error="not_allowed" if pool else "no_pool")
+        else:
+            key = self.pool_keys.get(name)
+            judgement = await ask_judge(self._service.client, pool, key, need.prompt, seconds)
+        usage = judgement.usage or Usage()
+        call = JudgeCall(
+            pool=name,
+            verdict=judgement.verdict,
+            error=judgement.error,
+            prompt_tokens=usage.prompt_tokens,
+            completion_tokens=usage.completion_tokens,
+            cost=cost_of(pool, usage) if pool else 0,
+            latency_ms=round(judgement.seconds * 1000, 2),
+        )
+        self.trace.judge_calls.append(call)
+        self.trace.cost += call.cost
+        return judgement.verdict

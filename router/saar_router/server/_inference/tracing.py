@@ -1,0 +1,106 @@
+"""Fills in a turn's trace, and gives the response headers that summarise it."""
+
+import re
+import secrets
+import time
+from collections.abc import Mapping
+from datetime import UTC, datetime
+
+from saar_router.memory._ledger.trace import Candidate, LeftOut, Trace
+from saar_router.policy._selection.candidates import fits, is_ready, unsuited
+from saar_router.policy._session.free_turn import phase_of
+from saar_router.policy.outcome import Cause, Choice, Refusal
+from saar_router.policy.situation import Situation
+from saar_router.policy.state import Pool
+from saar_router.policy.turn import Turn
+from saar_router.protocols.identity import Identity
+from saar_router.protocols.requests import Request
+from saar_router.server._observers.logs import name_turn_in_logs
+
+_TRACEPARENT = re.compile(r"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
+
+
+def new_trace(
+    request: Request, identity: Identity, turn: Turn, headers: Mapping[str, str]
+) -> Trace:
+    trace = Trace(
+        id=f"{time.time_ns() // 1000:013x}{secrets.token_hex(8)}",
+        time=datetime.now(UTC).isoformat(timespec="milliseconds"),
+        caller=turn.caller,
+        session_id=identity.session_id,
+        agent_id=identity.agent_id,
+        api=request.api,
+        requested_model=request.model,
+        stream=request.stream,
+        side_request=turn.side_request,
+        has_tool_results=turn.has_tool_results,
+        context_tokens=turn.context_tokens,
+        demand_stated=turn.stated_demand is not None,
+    )
+    if (parent := headers.get("traceparent")) and (valid := _TRACEPARENT.match(parent)):
+        trace.traceparent = valid[0]
+    name_turn_in_logs(trace)
+    return trace
+
+
+def note_outcome(trace: Trace, situation: Situation, outcome: Choice | Refusal) -> None:
+    """A refusal after failed attempts leaves the last choice in the trace."""
+    if isinstance(outcome, Refusal) and trace.failed_attempts:
+        return
+    session, route = situation.recall.session, outcome.route
+    trace.memory_degraded = situation.recall.degraded
+    trace.pool = outcome.pool.name if outcome.pool else ""
+    if session:
+        trace.previous_pool, trace.turn = session.pool, session.turns
+    if route:
+        trace.decision, trace.selector = route.name, route.selector.type
+        trace.policy = route.rules.policy
+        trace.idle_timeout_seconds = route.rules.idle_timeout_seconds
+    if isinstance(outcome, Refusal):
+        trace.phase, trace.reason = phase_of(situation.turn), outcome.lock or outcome.cause
+        trace.locked = outcome.lock is not None
+        return
+    trace.replica = outcome.replica.id
+    trace.phase, trace.reason = outcome.phase, outcome.reason
+    trace.locked, trace.switched = outcome.locked, outcome.switched
+    trace.confidence = outcome.confidence
+    trace.demand = situation.turn.stated_demand if outcome.demand is None else outcome.demand
+    trace.preferred = outcome.preferred.name if outcome.preferred else None
+    trace.candidates = [Candidate(r.name, r.quality, r.min_demand) for r in outcome.candidates]
+    if route and 0 < len(outcome.candidates) < len(route.refs):
+        others = (ref.pool for ref in route.refs if ref not in outcome.candidates)
+        trace.left_out = [LeftOut(p.name, why) for p in others if (why := _obstacle(situation, p))]
+    trace.switch_price = outcome.price
+    trace.idle_seconds = outcome.idle_seconds
+    trace.escalation_streak = outcome.streak
+    trace.lookahead = outcome.plan
+
+
+def _obstacle(situation: Situation, pool: Pool) -> str | None:
+    """None for a pool that was fit, but neither wanted nor a fallback."""
+    if cause := unsuited(situation.turn, pool):
+        return cause
+    if pool.spec.cordoned:
+        return "cordoned"
+    if not fits(situation, pool):
+        return Cause.TOO_LONG
+    return None if is_ready(situation, pool) else Cause.UNAVAILABLE
+
+
+def routing_headers(trace: Trace) -> list[tuple[bytes, bytes]]:
+    headers = [
+        (b"x-vsr-replay-id", trace.id.encode()),
+        (b"x-vsr-session-phase", trace.phase.encode()),
+        (b"x-vsr-selected-confidence", b"%.4g" % trace.confidence),
+        (b"x-vsr-context-token-count", b"%d" % trace.context_tokens),
+        (b"x-saar-reason", trace.reason.encode()),
+    ]
+    if pool := trace.pool.encode():
+        headers += [(b"x-vsr-selected-model", pool), (b"x-model-router-selected-model", pool)]
+    if trace.decision:
+        headers.append((b"x-vsr-selected-decision", trace.decision.encode()))
+    if trace.lookahead:
+        headers.append(
+            (b"x-saar-lookahead", b"learning" if trace.lookahead.learning else b"planned")
+        )
+    return headers

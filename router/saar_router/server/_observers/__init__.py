@@ -1,0 +1,1 @@
+"""What follows a turn: traces, metrics, logs, presence and learning."""

@@ -1,0 +1,123 @@
+"""Takes one worker's measurements.
+
+They are plain numbers in dicts: the Prometheus client's own counters take a lock for each step,
+and under several workers a write to a file.
+"""
+
+import asyncio
+import logging
+from bisect import bisect_left
+from collections import defaultdict
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from saar_router.memory._ledger.trace import Trace
+from saar_router.server._observers.exposition import FAMILIES, expose
+from saar_router.server._observers.worker_readings import (
+    PUBLISH_SECONDS,
+    Reading,
+    Series,
+    WorkerReadings,
+)
+from saar_router.upstream._fleet.fleet import Fleet
+
+# These would have ended a turn without a lock as well.
+_NOT_THE_LOCK = ("pool_error", "client_closed", "shutting_down")
+# A counter that is born at 1 shows no increase, so those with alerts begin at 0.
+_BORN_AT_ZERO: list[Series] = [
+    ("memory_errors",),
+    ("requests_without_session",),
+    ("rejected_requests", "too_many_in_flight"),
+    ("locks_refused", "", "memory_unavailable"),
+]
+
+log = logging.getLogger(__name__)
+
+
+class Metrics:
+    def __init__(self, fleet: Fleet, readings_folder: str | None) -> None:
+        self._fleet = fleet
+        self._others = WorkerReadings(Path(readings_folder)) if readings_folder else None
+        self._counts: defaultdict[Series, float] = defaultdict(float)
+        self._buckets: dict[Series, list[float]] = {}
+        """The count in each bucket, then the sum."""
+
+    def observe(self, trace: Trace) -> None:
+        counts, pool, decision = self._counts, trace.pool, trace.decision
+        status, accepted = str(trace.status), trace.first_byte_ms is not None
+        counts["requests", pool, decision, trace.api, status] += 1
+        counts["reasons", pool, decision, trace.reason] += 1
+        if not trace.session_id:
+            counts["requests_without_session",] += 1
+        if trace.switched:
+            counts["switches", decision, trace.previous_pool or "", pool] += 1
+        for attempt in trace.failed_attempts:
+            counts["failed_attempts", attempt.pool] += 1
+        if overhead := trace.overhead_ms:
+            for call in trace.judge_calls:
+                overhead = max(0, overhead - call.latency_ms)
+            self._time(("overhead_seconds",), overhead)
+        if trace.error:
+            counts["errors", pool, trace.error, status] += 1
+            if trace.locked and not accepted and trace.error not in _NOT_THE_LOCK:
+                counts["locks_refused", pool, trace.error] += 1
+        else:
+            self._time(("request_duration_seconds", pool), trace.latency_ms)
+        if trace.stream and trace.first_byte_ms is not None:
+            self._time(("time_to_first_token_seconds", pool), trace.first_byte_ms)
+        self._count_usage(trace)
+
+    def _count_usage(self, trace: Trace) -> None:
+        counts, pool, decision, cost = self._counts, trace.pool, trace.decision, trace.cost
+        for call in trace.judge_calls:
+            cost -= call.cost
+            counts["judge_failures", call.pool, decision] += call.verdict is None
+            counts["cost", call.pool, decision] += call.cost
+            counts["tokens", call.pool, decision, "prompt"] += call.prompt_tokens
+            counts["tokens", call.pool, decision, "completion"] += call.completion_tokens
+        if trace.first_byte_ms is not None:
+            counts["cost", pool, decision] += max(0, cost)
+            counts["baseline_cost", decision] += trace.baseline_cost
+            counts["tokens", pool, decision, "prompt"] += trace.prompt_tokens
+            counts["tokens", pool, decision, "cached"] += trace.cached_tokens or 0
+            counts["tokens", pool, decision, "cache_creation"] += trace.cache_creation_tokens
+            counts["tokens", pool, decision, "completion"] += trace.completion_tokens
+
+    def _time(self, series: Series, milliseconds: float) -> None:
+        bounds, seconds = FAMILIES[series[0]].bounds, milliseconds / 1000
+        row = self._buckets.get(series)
+        if row is None:
+            row = self._buckets[series] = [0.0] * (len(bounds) + 2)
+        row[bisect_left(bounds, seconds)] += 1
+        row[-1] += seconds
+
+    def rejected(self, code: str) -> None:
+        self._counts["rejected_requests", code] += 1
+
+    def memory_error(self) -> None:
+        self._counts["memory_errors",] += 1
+
+    def _reading(self) -> Reading:
+        gauges: dict[Series, float] = {("workers",): 1}
+        zeros = list(_BORN_AT_ZERO)
+        for name, pool in self._fleet.pools.items():
+            zeros += [("locks_refused", name, "owner_unavailable"), ("failed_attempts", name)]
+            gauges["pool_requests_in_flight", name] = sum(r.load for r in pool.replicas)
+            gauges["pool_healthy_replicas", name] = sum(r.healthy for r in pool.replicas)
+            for replica in pool.replicas:
+                # /metrics takes no key, and a gateway's path can name an account.
+                series = "replica_healthy", name, urlsplit(replica.url).netloc
+                gauges[series] = min(gauges.get(series, 1), int(replica.healthy))
+        return Reading(dict.fromkeys(zeros, 0.0) | self._counts, self._buckets, gauges)
+
+    def exposition(self) -> bytes:
+        own = self._reading()
+        return expose(self._others.exchange(own) if self._others else [own])
+
+    async def share_with_other_workers(self) -> None:
+        while self._others:
+            try:
+                self._others.publish(self._reading())
+            except OSError as error:
+                log.warning("The metrics lack this worker's latest figures: %s", error)
+            await asyncio.sleep(PUBLISH_SECONDS)

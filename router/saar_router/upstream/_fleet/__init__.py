@@ -1,0 +1,1 @@
+"""The pools' replicas and their health."""

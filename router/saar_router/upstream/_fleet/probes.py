@@ -1,0 +1,104 @@
+"""Active health checks, which also learn each backend's context length."""
+
+import asyncio
+import time
+from contextlib import suppress
+
+import msgspec
+
+from saar_router.policy.state import Pool
+from saar_router.upstream._fleet.fleet import Fleet
+from saar_router.upstream._fleet.health import Health
+from saar_router.upstream._http.client import PoolClient, pool_headers
+from saar_router.upstream._http.connections import StaleConnection
+from saar_router.upstream._http.response import ConnectionFault
+
+HEALTHY_INTERVAL_SECONDS = 5
+EJECTED_INTERVAL_SECONDS = 1
+_TIMEOUT_SECONDS = 5
+_TICK_SECONDS = 0.25
+# Any other answer shows a live server, whether or not it has this route.
+_DOWN_STATUSES = (500, 502, 503, 504)
+
+
+class _LlamaCppMeta(msgspec.Struct):
+    n_ctx: int | None = None
+
+
+class _Model(msgspec.Struct):
+    id: str = ""
+    max_model_len: int | None = None
+    context_length: int | None = None
+    max_input_tokens: int | None = None
+    meta: _LlamaCppMeta | None = None
+
+
+class _Models(msgspec.Struct):
+    data: list[_Model]
+
+
+def _window(listing: bytes, name: str) -> int | None:
+    with suppress(msgspec.DecodeError):
+        models = msgspec.json.decode(listing, type=_Models).data
+        # A server with one model may take any name for it.
+        for model in models if len(models) == 1 else [m for m in models if m.id == name]:
+            stated = model.max_model_len or model.context_length or model.max_input_tokens
+            return stated or (model.meta.n_ctx if model.meta else None)
+    return None
+
+
+class Prober:
+    def __init__(self, fleet: Fleet, client: PoolClient) -> None:
+        self._fleet = fleet
+        self._client = client
+        self._running: dict[tuple[str, str], asyncio.Task[None]] = {}
+
+    async def run(self) -> None:
+        try:
+            while True:
+                self._fleet.refresh()
+                self._start_due()
+                await asyncio.sleep(_TICK_SECONDS)
+        finally:
+            for task in self._running.values():
+                task.cancel()
+
+    async def first_look(self, seconds: float) -> None:
+        """Waits briefly for the probes of new replicas, so that first turns know the windows."""
+        self._start_due()
+        if self._running:
+            await asyncio.wait(self._running.values(), timeout=seconds)
+        self._fleet.refresh()
+
+    def _start_due(self) -> None:
+        now = time.monotonic()
+        self._running = {key: task for key, task in self._running.items() if not task.done()}
+        for key, health in self._fleet.health.items():
+            if health.listed_ready and health.probe_at <= now and key not in self._running:
+                pool = self._fleet.pools[health.pool]
+                self._running[key] = asyncio.create_task(self._probe(pool, health))
+
+    async def _probe(self, pool: Pool, health: Health) -> None:
+        headers = pool_headers(pool.spec.apis[0], self._fleet.keys.get(pool.name), {})
+        due = health.probe_at
+        try:
+            async with asyncio.timeout(_TIMEOUT_SECONDS):
+                with await self._client.call("GET", health.replica, "/models", headers) as response:
+                    listing = await response.read()
+            alive, cause = response.status not in _DOWN_STATUSES, f"status {response.status}"
+        except StaleConnection:
+            return  # It is still due, and the next tick opens a new connection.
+        except (ConnectionFault, TimeoutError) as error:
+            alive, cause = False, str(error) or "no answer in time"
+        if health.probe_at != due:
+            return  # Failed calls ejected it meanwhile, and set the time of its return.
+        if alive:
+            if health.probe_was_down:
+                self._fleet.recovered(pool.name)
+            health.reported_window = _window(listing, pool.spec.model) or health.reported_window
+            health.probe_succeeded()
+        else:
+            health.probe_failed(cause)
+        health.probe_was_down = not alive
+        interval = HEALTHY_INTERVAL_SECONDS if alive else EJECTED_INTERVAL_SECONDS
+        health.probe_at = time.monotonic() + interval

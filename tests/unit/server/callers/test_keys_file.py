@@ -1,0 +1,35 @@
+from hashlib import sha256
+
+import pytest
+
+from saar_router.protocols.errors import ApiError
+from saar_router.resources.configuration import ConfigurationError
+from saar_router.server._callers.access import ApiKeys
+
+
+def keys(folder, text):
+    (folder / "keys").write_bytes(text.encode())
+    return ApiKeys(folder / "keys")
+
+
+def test_keys_are_read_as_people_write_them(tmp_path):
+    digest = sha256(b"third").hexdigest().upper()
+    known = keys(
+        tmp_path, f"\ufeffci:first\r\n\r\n# ops\r\n ops : second : Admin \rci:SHA256={digest}"
+    )
+    assert known.caller({"authorization": "bearer first"}) == ("ci", False)
+    assert known.caller({"authorization": "Bearer stale", "x-api-key": "second"}) == ("ops", True)
+    assert known.caller({"x-api-key": "third"}) == ("ci", False)
+    for wrong in ("", "FIRST", "ci:first", f"SHA256={digest}"):
+        with pytest.raises(ApiError):
+            known.caller({"x-api-key": wrong})
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["s3cret", "ci:", ":s3cret", "ci:s3cret:root", "ci:s3cret # old", "ci:sha256=s3cret", "b:one"],
+)
+def test_a_bad_line_is_named_and_never_repeated(tmp_path, line):
+    with pytest.raises(ConfigurationError, match="line 2") as refusal:
+        keys(tmp_path, f"a:one\n{line}\n")
+    assert "s3cret" not in str(refusal.value)
