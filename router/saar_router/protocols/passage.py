@@ -6,6 +6,8 @@ from typing import Any
 import msgspec
 
 from saar_router.policy.state import Pool
+from saar_router.protocols._output_meter import OutputMeter
+from saar_router.protocols._reported import ReportedUsage
 from saar_router.protocols.errors import ApiError
 from saar_router.protocols.pool_errors import PoolError
 from saar_router.protocols.replies import REPLIES
@@ -49,6 +51,8 @@ class Passage:
         self._holds_opening = self.api is not Api.CHAT
         self._failure: ApiError | None = None
         self._splitter = EventSplitter()
+        self._meter = OutputMeter(self.api)
+        self._context_tokens = request.context_tokens
         self._echo = request.model if echo_model else None
 
         changes: dict[str, Any] = request.output_limits(pool.context_length, self.api)
@@ -87,6 +91,20 @@ class Passage:
         return self._translation.usage if self._translation else self.reply.usage
 
     @property
+    def usage_is_whole(self) -> bool:
+        """Whether the pool's final count of both the prompt and the output has come."""
+        return self._reported.is_whole
+
+    def estimated_usage(self) -> Usage:
+        """What the pool has reported, with estimates for the rest."""
+        output_tokens = 0 if self.usage_is_whole else self._meter.tokens()
+        return self._reported.filled_in(self._context_tokens, output_tokens)
+
+    @property
+    def _reported(self) -> ReportedUsage:
+        return (self._translation or self.reply).reported
+
+    @property
     def failure(self) -> ApiError | None:
         """The error in which the reply ended."""
         if self.reply.error is None:
@@ -95,6 +113,7 @@ class Passage:
 
     def whole(self, body: bytes) -> bytes:
         """The client's body for the pool's unstreamed one."""
+        self._meter.add_body(body)
         if self._translation:
             body = self._translation.reply(body)
         try:
@@ -115,6 +134,9 @@ class Passage:
         Raises the pool's error if that comes before any content, so that it keeps its status.
         """
         if self._relays and not self._splitter.has_unfinished and self.reply.is_routine(chunk):
+            # Spelled out, since a call would cost more than the counting.
+            self._meter.stream_bytes += len(chunk)
+            self._meter.latest.append(chunk)
             return chunk
         return self._pass(self._splitter.feed(chunk))
 
@@ -138,6 +160,7 @@ class Passage:
     def _pass(self, events: list[bytes]) -> bytes:
         if self._holds_opening:
             events = self._past_opening(events)
+        self._meter.add_events(events)
         if self._translation is None:
             return self._forward(events)
         output = []

@@ -11,6 +11,7 @@ from saar_router.protocols.requests import parse_request
 from saar_router.resources.pool import Api
 from tests.support.deciding import pool, table_of
 from tests.support.replies import Answer
+from tests.unit.protocols.passing import body_for
 
 POOL = table_of(pool("p")).pools["p"]
 APIS = st.sampled_from(list(Api))
@@ -22,11 +23,6 @@ ANSWERS = st.builds(
     cached=st.sampled_from([None, 0, 64]),
     id=st.just("resp_1"),
 )
-
-
-def body_for(api, entries, **fields):
-    name = "input" if api is Api.RESPONSES else "messages"
-    return json.dumps({"model": "auto", "max_tokens": 9, name: entries, **fields}).encode()
 
 
 def relay(api, pieces):

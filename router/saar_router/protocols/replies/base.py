@@ -2,9 +2,10 @@
 
 from enum import StrEnum
 
-import msgspec
-
+from saar_router.protocols._reported import OpenAiUsage, ReportedUsage
 from saar_router.protocols.usage import Usage
+
+__all__ = ["Issued", "OpenAiUsage", "Reply"]
 
 
 class Issued(StrEnum):
@@ -16,43 +17,12 @@ class Issued(StrEnum):
     REASONING = "r"
 
 
-class _PromptDetails(msgspec.Struct, gc=False):
-    cached_tokens: int | None = None
-    created_cache_tokens: int | None = None
-    cache_write_tokens: int | None = None
-    cache_creation_tokens: int | None = None
-
-
-class OpenAiUsage(msgspec.Struct, gc=False):
-    """Chat and Responses count alike, under different names."""
-
-    prompt_tokens: int | None = None
-    input_tokens: int | None = None
-    completion_tokens: int | None = None
-    output_tokens: int | None = None
-    prompt_tokens_details: _PromptDetails | None = None
-    input_tokens_details: _PromptDetails | None = None
-
-    def normalised(self) -> Usage:
-        details = self.prompt_tokens_details or self.input_tokens_details or _PromptDetails()
-        written = (
-            details.created_cache_tokens
-            or details.cache_write_tokens
-            or details.cache_creation_tokens
-        )
-        return Usage(
-            self.prompt_tokens or self.input_tokens or 0,
-            self.completion_tokens or self.output_tokens or 0,
-            details.cached_tokens,
-            written or 0,
-        )
-
-
 class Reply:
     """Both readers raise msgspec.DecodeError for data that is not of their API."""
 
     def __init__(self) -> None:
         self.usage: Usage | None = None
+        self.reported = ReportedUsage()
         self.response_id = ""
         self.called_tool = False
         self.ended = False

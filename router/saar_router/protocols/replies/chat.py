@@ -6,7 +6,7 @@ import msgspec
 from msgspec.json import Decoder
 
 from saar_router.protocols.digest import digest
-from saar_router.protocols.replies.base import Issued, OpenAiUsage, Reply
+from saar_router.protocols.replies.base import Issued, Reply
 from saar_router.protocols.requests.chat import seals_of
 from saar_router.protocols.requests.fields import NULL
 
@@ -30,7 +30,7 @@ class _Choice(msgspec.Struct, gc=False):
 class _Completion(msgspec.Struct, gc=False):
     id: str | None = None
     choices: list[_Choice] | None = None
-    usage: OpenAiUsage | None = None
+    usage: msgspec.Raw = NULL
     error: object = None
     kind: object = msgspec.field(default=None, name="object")
 
@@ -45,6 +45,7 @@ _NOTABLE_FIELD = re.compile(
 class ChatReply(Reply):
     def read_body(self, body: bytes) -> None:
         self.read_event(body)
+        self.reported.is_final = True
 
     def is_routine(self, chunk: bytes) -> bool:
         return (
@@ -56,7 +57,7 @@ class ChatReply(Reply):
 
     def read_event(self, data: bytes) -> bool:
         if data == b"[DONE]":
-            self.ended = True
+            self.ended = self.reported.is_final = True
             return False
         completion = _COMPLETION.decode(data)
         if completion.error or completion.kind == "error":
@@ -75,7 +76,8 @@ class ChatReply(Reply):
                     self._issue(Issued.REASONING, digest(seal))
             if choice.finish_reason:
                 self.may_end = True
-        if completion.usage is None:
+        if completion.usage == NULL:
             return False
-        self.usage = completion.usage.normalised()
+        final = self.may_end or not completion.choices
+        self.usage = self.reported.read_openai(completion.usage, final=final)
         return not completion.choices and not completion.error

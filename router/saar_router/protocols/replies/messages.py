@@ -9,7 +9,6 @@ from saar_router.protocols.digest import digest
 from saar_router.protocols.replies.base import Issued, Reply
 from saar_router.protocols.requests.fields import NULL
 from saar_router.protocols.requests.messages import compaction_digest
-from saar_router.protocols.usage import Usage
 
 
 class _Block(msgspec.Struct, gc=False):
@@ -23,13 +22,6 @@ class _Block(msgspec.Struct, gc=False):
     content: msgspec.Raw = NULL
 
 
-class _Usage(msgspec.Struct, gc=False):
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    cache_read_input_tokens: int | None = None
-    cache_creation_input_tokens: int | None = None
-
-
 class _Event(msgspec.Struct, gc=False):
     """An event, or a whole message."""
 
@@ -39,7 +31,7 @@ class _Event(msgspec.Struct, gc=False):
     content: list[_Block] | None = None
     content_block: _Block | None = None
     delta: _Block | None = None
-    usage: _Usage | None = None
+    usage: msgspec.Raw = NULL
     error: object = None
 
 
@@ -53,12 +45,12 @@ _PLAIN_DELTAS = re.compile(
 class MessagesReply(Reply):
     def __init__(self) -> None:
         super().__init__()
-        self._counts: dict[str, int] = {}
         self._thinking: list[str] = []
         self._seal: list[str] = []
 
     def read_body(self, body: bytes) -> None:
         self.read_event(body)
+        self.reported.is_final = True
 
     def is_routine(self, chunk: bytes) -> bool:
         return _PLAIN_DELTAS.fullmatch(chunk) is not None
@@ -82,8 +74,9 @@ class MessagesReply(Reply):
         for block in message.content or ():
             self._read_block(block)
             self._close_block()
-        if message.usage:
-            self._count(message.usage)
+        if message.usage is not NULL:
+            final = message.type == "message_delta"
+            self.usage = self.reported.read_messages(message.usage, final=final)
 
     def _read_block(self, block: _Block) -> None:
         if block.type == "tool_use":
@@ -99,14 +92,3 @@ class MessagesReply(Reply):
         if self._seal or self._thinking:
             self._issue(Issued.REASONING, digest("".join(self._seal or self._thinking)))
             self._seal, self._thinking = [], []
-
-    def _count(self, usage: _Usage) -> None:
-        """A later event replaces the counts that it gives and leaves the others."""
-        counts = self._counts
-        for name, count in msgspec.structs.asdict(usage).items():
-            if count is not None:
-                counts[name] = count
-        cached = counts.get("cache_read_input_tokens")
-        written = counts.get("cache_creation_input_tokens", 0)
-        prompt = counts.get("input_tokens", 0) + (cached or 0) + written
-        self.usage = Usage(prompt, counts.get("output_tokens", 0), cached, written)

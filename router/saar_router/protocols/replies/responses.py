@@ -5,7 +5,8 @@ import re
 import msgspec
 from msgspec.json import Decoder
 
-from saar_router.protocols.replies.base import Issued, OpenAiUsage, Reply
+from saar_router.protocols.replies.base import Issued, Reply
+from saar_router.protocols.requests.fields import NULL
 from saar_router.protocols.requests.responses import COMPACTION_ITEMS, Item
 
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed", "error")
@@ -19,7 +20,7 @@ class _Response(msgspec.Struct, gc=False):
     id: str | None = None
     conversation: _Conversation | str | None = None
     output: list[Item] | None = None
-    usage: OpenAiUsage | None = None
+    usage: msgspec.Raw = NULL
     error: object = None
 
 
@@ -37,7 +38,7 @@ _DELTAS = re.compile(rb"(?:event: response\.\w++\.delta\ndata: .*+\n\n)++")
 
 class ResponsesReply(Reply):
     def read_body(self, body: bytes) -> None:
-        self._read_response(_RESPONSE.decode(body))
+        self._read_response(_RESPONSE.decode(body), final=True)
 
     def is_routine(self, chunk: bytes) -> bool:
         return _DELTAS.fullmatch(chunk) is not None
@@ -47,7 +48,7 @@ class ResponsesReply(Reply):
         if event.item:
             self._read_item(event.item, whole=event.type == "response.output_item.done")
         if event.response:
-            self._read_response(event.response)
+            self._read_response(event.response, final=event.type in _LAST_EVENTS)
         if event.error or event.type == "error":
             self.error = data
         elif event.type == "response.failed":
@@ -55,15 +56,14 @@ class ResponsesReply(Reply):
         self.ended = bool(self.error) or event.type in _LAST_EVENTS
         return False
 
-    def _read_response(self, response: _Response) -> None:
+    def _read_response(self, response: _Response, *, final: bool) -> None:
         self._identify(response.id)
         conversation = response.conversation
         name = conversation.id if isinstance(conversation, _Conversation) else conversation
         self._issue(Issued.STORED_ID, name)
         for item in response.output or ():
             self._read_item(item, whole=True)
-        if response.usage:
-            self.usage = response.usage.normalised()
+        self.usage = self.reported.read_openai(response.usage, final=final)
         if response.error:
             self.error = msgspec.json.encode({"error": response.error})
 

@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 
 import msgspec
 
+from saar_router.protocols._reported import ReportedUsage
 from saar_router.protocols.errors import invalid_request
 from saar_router.protocols.sse import event_data
 from saar_router.protocols.translation import chat, messages, responses
@@ -81,6 +82,10 @@ class Translation:
     @property
     def usage(self) -> Usage | None:
         return self._builder.reply.usage
+
+    @property
+    def reported(self) -> ReportedUsage:
+        return self._builder.reported
 
     def reply(self, upstream_body: bytes) -> bytes:
         try:

@@ -4,6 +4,7 @@ from collections import deque
 
 import msgspec
 
+from saar_router.protocols._reported import ReportedUsage
 from saar_router.protocols.translation.form import (
     Block,
     Closed,
@@ -40,6 +41,7 @@ class Draft(msgspec.Struct, eq=False):
 class ReplyBuilder:
     def __init__(self, issuer: str, used_ids: set[str]) -> None:
         self.reply = Reply()
+        self.reported = ReportedUsage()
         self.complete = False
         """The pool has sent its last event."""
         self._issuer = issuer
@@ -51,6 +53,14 @@ class ReplyBuilder:
     def take_events(self) -> list[Event]:
         events, self._events = self._events, []
         return events
+
+    def openai_usage(self, stated: msgspec.Raw, *, final: bool) -> None:
+        self.reply.usage = self.reported.read_openai(stated, final=final)
+        self.reply.reasoning_tokens = self.reported.reasoning
+
+    def messages_usage(self, stated: msgspec.Raw, *, final: bool) -> None:
+        self.reply.usage = self.reported.read_messages(stated, final=final)
+        self.reply.reasoning_tokens = self.reported.reasoning
 
     def text(self, fragment: str) -> None:
         # Tool parsers leave line breaks around calls, and Messages refuses a blank text block.

@@ -1,12 +1,11 @@
 """Reads a chat completion. A whole one is read as a stream of one chunk."""
 
 import msgspec
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from saar_router.protocols.translation.builder import Draft, ReplyBuilder
 from saar_router.protocols.translation.form import Stop, ToolCall
 from saar_router.protocols.translation.wire import Json, upstream_error
-from saar_router.protocols.usage import Usage
 
 _STOPS = {"length": Stop.LENGTH, "repetition": Stop.LENGTH, "content_filter": Stop.FILTERED}
 _FAILURES = ("abort", "error", "insufficient_system_resource")
@@ -39,23 +38,9 @@ class _Choice(Struct):
     """vLLM's: the stop sequence or token that matched."""
 
 
-class _Details(Struct):
-    cached_tokens: int | None = None
-    cache_write_tokens: int | None = None
-    created_cache_tokens: int | None = None
-    reasoning_tokens: int | None = None
-
-
-class _Usage(Struct):
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
-    prompt_tokens_details: _Details | None = None
-    completion_tokens_details: _Details | None = None
-
-
 class _Chunk(Struct):
     choices: list[_Choice] | None = None
-    usage: _Usage | None = None
+    usage: Raw = Raw()
     error: object = None
 
 
@@ -79,15 +64,17 @@ class ReplyReader:
 
     def read_event(self, data: bytes) -> None:
         if data == b"[DONE]":
-            self._builder.complete = True
+            self._builder.complete = self._builder.reported.is_final = True
         else:
             self._read(_decode(data))
 
     def _read(self, chunk: _Chunk) -> None:
+        builder = self._builder
         if chunk.error:
             raise upstream_error(chunk.error)
         if chunk.usage:
-            self._read_usage(chunk.usage)
+            goes_on = chunk.choices and not (chunk.choices[0].finish_reason or builder.reply.stop)
+            builder.openai_usage(chunk.usage, final=not goes_on)
         if not chunk.choices:
             return
         choice = chunk.choices[0]
@@ -97,8 +84,8 @@ class ReplyReader:
             if reason in _FAILURES:
                 raise upstream_error(f"The pool ended the reply with the reason `{reason}`.")
             if isinstance(choice.stop_reason, str):
-                self._builder.reply.stop_sequence = choice.stop_reason
-            self._builder.stop(_STOPS.get(reason, Stop.END))
+                builder.reply.stop_sequence = choice.stop_reason
+            builder.stop(_STOPS.get(reason, Stop.END))
 
     def _read_message(self, message: _Message) -> None:
         builder = self._builder
@@ -129,14 +116,3 @@ class ReplyReader:
         if isinstance(arguments, dict):
             arguments = msgspec.json.encode(arguments).decode()
         self._builder.append(draft, arguments or "")
-
-    def _read_usage(self, usage: _Usage) -> None:
-        prompt = usage.prompt_tokens_details or _Details()
-        completion = usage.completion_tokens_details or _Details()
-        self._builder.reply.reasoning_tokens = completion.reasoning_tokens or 0
-        self._builder.reply.usage = Usage(
-            usage.prompt_tokens or 0,
-            usage.completion_tokens or 0,
-            prompt.cached_tokens,
-            prompt.cache_write_tokens or prompt.created_cache_tokens or 0,
-        )

@@ -7,7 +7,6 @@ from saar_router.protocols.translation.builder import Draft, ReplyBuilder
 from saar_router.protocols.translation.form import Reasoning, Stop
 from saar_router.protocols.translation.tools import compact
 from saar_router.protocols.translation.wire import bad_reply, upstream_error
-from saar_router.protocols.usage import Usage
 
 _STOPS = {
     "max_tokens": Stop.LENGTH,
@@ -42,24 +41,12 @@ class _Delta(Struct):
     stop_details: _StopDetails | None = None
 
 
-class _OutputDetails(Struct):
-    thinking_tokens: int = 0
-
-
-class _Usage(Struct):
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    cache_read_input_tokens: int | None = None
-    cache_creation_input_tokens: int | None = None
-    output_tokens_details: _OutputDetails | None = None
-
-
 class _Message(Struct):
     content: list[_Block] | None = None
     stop_reason: str | None = None
     stop_sequence: str | None = None
     stop_details: _StopDetails | None = None
-    usage: _Usage | None = None
+    usage: Raw = Raw()
     error: object = None
 
 
@@ -69,7 +56,7 @@ class _Event(Struct):
     message: _Message | None = None
     content_block: _Block | None = None
     delta: _Delta = field(default_factory=_Delta)
-    usage: _Usage | None = None
+    usage: Raw = Raw()
     error: object = None
 
 
@@ -80,7 +67,6 @@ class ReplyReader:
     def __init__(self, builder: ReplyBuilder) -> None:
         self._builder = builder
         self._drafts: dict[int, Draft] = {}
-        self._usage = _Usage()
 
     def read_body(self, body: bytes) -> None:
         message = msgspec.json.decode(body, type=_Message)
@@ -91,7 +77,7 @@ class ReplyReader:
         for index, block in enumerate(message.content):
             self._start(index, block)
             self._end(index)
-        self._read_usage(message.usage)
+        self._builder.messages_usage(message.usage, final=True)
         self._stop(message)
 
     def read_event(self, data: bytes) -> None:
@@ -108,9 +94,9 @@ class ReplyReader:
             case "content_block_stop":
                 self._end(event.index)
             case "message_start" if event.message:
-                self._read_usage(event.message.usage)
+                self._builder.messages_usage(event.message.usage, final=False)
             case "message_delta":
-                self._read_usage(event.usage)
+                self._builder.messages_usage(event.usage, final=True)
                 if event.delta.stop_reason:
                     self._stop(event.delta)
             case "message_stop":
@@ -152,17 +138,3 @@ class ReplyReader:
         if details and details.explanation:
             self._builder.refusal(details.explanation)
         self._builder.stop(_STOPS.get(reason, Stop.END))
-
-    def _read_usage(self, update: _Usage | None) -> None:
-        """`message_delta` restates only some of the counts of `message_start`."""
-        if update is None:
-            return
-        known = self._usage
-        for name in update.__struct_fields__:
-            if (count := getattr(update, name)) is not None:
-                setattr(known, name, count)
-        read, written = known.cache_read_input_tokens, known.cache_creation_input_tokens or 0
-        prompt = (known.input_tokens or 0) + (read or 0) + written
-        self._builder.reply.usage = Usage(prompt, known.output_tokens or 0, read, written)
-        if known.output_tokens_details:
-            self._builder.reply.reasoning_tokens = known.output_tokens_details.thinking_tokens

@@ -1,13 +1,12 @@
 """Reads a Responses reply. A whole one is read as items that are done without any delta."""
 
 import msgspec
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from saar_router.protocols.translation.builder import Draft, ReplyBuilder
 from saar_router.protocols.translation.form import Reasoning, Stop
 from saar_router.protocols.translation.seal import Seal
 from saar_router.protocols.translation.wire import bad_reply, joined, upstream_error
-from saar_router.protocols.usage import Usage
 
 _Key = int | str | None
 
@@ -28,19 +27,6 @@ class _Item(Struct):
     encrypted_content: str | None = None
 
 
-class _Details(Struct):
-    cached_tokens: int | None = None
-    cache_write_tokens: int | None = None
-    reasoning_tokens: int | None = None
-
-
-class _Usage(Struct):
-    input_tokens: int | None = None
-    output_tokens: int | None = None
-    input_tokens_details: _Details | None = None
-    output_tokens_details: _Details | None = None
-
-
 class _Incomplete(Struct):
     reason: str | None = None
 
@@ -49,7 +35,7 @@ class _Response(Struct):
     status: str | None = None
     output: list[_Item] | None = None
     incomplete_details: _Incomplete | None = None
-    usage: _Usage | None = None
+    usage: Raw = Raw()
     error: object = None
 
 
@@ -150,8 +136,7 @@ class ReplyReader:
         builder.end(draft)
 
     def _finish(self, response: _Response, status: str | None) -> None:
-        if response.usage:
-            self._read_usage(response.usage)
+        self._builder.openai_usage(response.usage, final=True)
         if response.error or status not in (None, "completed", "incomplete"):
             raise upstream_error(
                 response.error or f"The pool's response has the status `{status}`."
@@ -165,17 +150,6 @@ class ReplyReader:
             stop = Stop.FILTERED if filtered else Stop.LENGTH
         self._builder.stop(stop)
         self._builder.complete = True
-
-    def _read_usage(self, usage: _Usage) -> None:
-        prompt = usage.input_tokens_details or _Details()
-        output = usage.output_tokens_details or _Details()
-        self._builder.reply.reasoning_tokens = output.reasoning_tokens or 0
-        self._builder.reply.usage = Usage(
-            usage.input_tokens or 0,
-            usage.output_tokens or 0,
-            prompt.cached_tokens,
-            prompt.cache_write_tokens or 0,
-        )
 
 
 def _seal(draft: Draft) -> Seal | None:
