@@ -208,6 +208,23 @@ spec:
                 description: How many replicas of a vllm pool run.
                 minimum: 0
                 type: integer
+              supports:
+                default:
+                  images: true
+                  tools: true
+                description: What the model can do. A pool that lacks what a request needs is no candidate
+                  for it.
+                properties:
+                  images:
+                    default: true
+                    description: Whether the model can see. If not, a turn that must go to it has a note
+                      for each image.
+                    type: boolean
+                  tools:
+                    default: true
+                    description: Whether the model can call tools. A vllm pool also needs a toolCallParser.
+                    type: boolean
+                type: object
               vllm:
                 description: Have the operator run the model with vLLM. Exactly one of vllm and external
                   is needed.

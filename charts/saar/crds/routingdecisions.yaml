@@ -175,6 +175,22 @@ spec:
                                 maximum: 1
                                 minimum: 0
                                 type: number
+                              reasoningEffort:
+                                description: The request's reasoning_effort, reasoning.effort or output_config.effort
+                                  is one of these.
+                                items:
+                                  enum:
+                                  - none
+                                  - minimal
+                                  - low
+                                  - medium
+                                  - high
+                                  - xhigh
+                                  - max
+                                  type: string
+                                maxItems: 7
+                                minItems: 1
+                                type: array
                               regex:
                                 description: The user's latest message matches this RE2 expression. Start
                                   with (?i) to ignore case.
@@ -200,6 +216,22 @@ spec:
                             - message: minContextTokens exceeds maxContextTokens
                               rule: '!has(self.minContextTokens) || !has(self.maxContextTokens) || self.minContextTokens
                                 <= self.maxContextTokens'
+                          reasoningEffort:
+                            description: The request's reasoning_effort, reasoning.effort or output_config.effort
+                              is one of these.
+                            items:
+                              enum:
+                              - none
+                              - minimal
+                              - low
+                              - medium
+                              - high
+                              - xhigh
+                              - max
+                              type: string
+                            maxItems: 7
+                            minItems: 1
+                            type: array
                           regex:
                             description: The user's latest message matches this RE2 expression. Start
                               with (?i) to ignore case.
@@ -328,6 +360,22 @@ spec:
                           maximum: 1
                           minimum: 0
                           type: number
+                        reasoningEffort:
+                          description: The request's reasoning_effort, reasoning.effort or output_config.effort
+                            is one of these.
+                          items:
+                            enum:
+                            - none
+                            - minimal
+                            - low
+                            - medium
+                            - high
+                            - xhigh
+                            - max
+                            type: string
+                          maxItems: 7
+                          minItems: 1
+                          type: array
                         regex:
                           description: The user's latest message matches this RE2 expression. Start with
                             (?i) to ignore case.
@@ -353,6 +401,22 @@ spec:
                       - message: minContextTokens exceeds maxContextTokens
                         rule: '!has(self.minContextTokens) || !has(self.maxContextTokens) || self.minContextTokens
                           <= self.maxContextTokens'
+                    reasoningEffort:
+                      description: The request's reasoning_effort, reasoning.effort or output_config.effort
+                        is one of these.
+                      items:
+                        enum:
+                        - none
+                        - minimal
+                        - low
+                        - medium
+                        - high
+                        - xhigh
+                        - max
+                        type: string
+                      maxItems: 7
+                      minItems: 1
+                      type: array
                     regex:
                       description: The user's latest message matches this RE2 expression. Start with (?i)
                         to ignore case.

@@ -30,6 +30,7 @@ def read_turn(
         max_output_tokens=request.max_output_tokens,
         has_tools=request.has_tools,
         has_images=request.size.has_images,
+        reasoning_effort=request.reasoning_effort,
         has_tool_results=bool(history.result_ids),
         has_stored_state=bool(request.state_ids),
         has_sealed_state=request.sealed_state is not None,

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 import re2
 from pydantic import AfterValidator, Field, model_validator
 
-from saar_router.resources.base import Count, Schema, Share, Text
+from saar_router.resources.base import Count, FromText, Keyword, Schema, Share, Text
 
 NOT_BLANK_PATTERN = r"[^\s\p{Z}\x1c-\x1f\x85]"
 
@@ -15,6 +15,19 @@ KEYWORD_CHARACTERS = 16_384
 Texts = Annotated[
     list[Annotated[Text, Field(pattern=NOT_BLANK_PATTERN)]], Field(min_length=1, max_length=256)
 ]
+
+
+class ReasoningEffort(Keyword):
+    NONE = "none"
+    MINIMAL = "minimal"
+    LOW = "low"
+    MEDIUM = "medium"
+    HIGH = "high"
+    XHIGH = "xhigh"
+    MAX = "max"
+
+
+_Efforts = Annotated[list[Annotated[ReasoningEffort, FromText]], Field(min_length=1, max_length=7)]
 
 
 def compile_regex(pattern: str) -> Any:
@@ -77,6 +90,9 @@ class Conditions(Schema):
 
     subagent: bool | None = None
     """Whether a sub-agent sent the request."""
+
+    reasoning_effort: _Efforts | None = None
+    """The request's reasoning_effort, reasoning.effort or output_config.effort is one of these."""
 
     @model_validator(mode="after")
     def _ordered_bounds(self) -> Self:

@@ -60,6 +60,14 @@ class Price(Schema):
         ) / 1e6
 
 
+class Supports(Schema):
+    images: bool = True
+    """Whether the model can see. If not, a turn that must go to it has a note for each image."""
+
+    tools: bool = True
+    """Whether the model can call tools. A vllm pool also needs a toolCallParser."""
+
+
 class ApiKey(Schema):
     env: Text | None = None
     """The router's environment variable that holds the key. Not allowed in a cluster."""
@@ -106,6 +114,9 @@ class PoolSpec(Schema):
     context_length: Annotated[int, Field(ge=1)] | None = None
     """The context window in tokens. Left out, what the backend reports, else unlimited."""
 
+    supports: Supports = Supports()
+    """What the model can do. A pool that lacks what a request needs is no candidate for it."""
+
     replicas: Count = 1
     """How many replicas of a vllm pool run."""
 
@@ -136,7 +147,11 @@ class PoolSpec(Schema):
 
     @property
     def takes_tools(self) -> bool:
-        return self.vllm is None or self.vllm.tool_call_parser is not None
+        return self.supports.tools and (self.vllm is None or self.vllm.tool_call_parser is not None)
+
+    @property
+    def takes_images(self) -> bool:
+        return self.supports.images
 
     @property
     def may_store_responses(self) -> bool:

@@ -64,6 +64,8 @@ def _checks(conditions: Conditions) -> list[_Check]:
     if conditions.headers:
         wanted = {name.lower(): value for name, value in conditions.headers.items()}.items()
         checks.append(lambda turn: all(turn.headers.get(name) == value for name, value in wanted))
+    if efforts := conditions.reasoning_effort:
+        checks.append(lambda turn: turn.reasoning_effort() in efforts)
     if conditions.keywords:
         checks.append(_text_check(_keyword_pattern(conditions.keywords)))
     if conditions.regex:

@@ -23,6 +23,11 @@ class _Conversation(msgspec.Struct):
     id: str
 
 
+class _Effort(msgspec.Struct):
+    effort: str
+
+
+_EFFORT: Decoder[_Effort | None] = Decoder(_Effort | None)
 _CONVERSATION: Decoder[str | _Conversation | None] = Decoder(str | _Conversation | None)
 _THINKING: Decoder[dict[str, Any] | None] = Decoder(dict[str, Any] | None)
 _LEAST_THINKING_TOKENS = 1024
@@ -33,6 +38,7 @@ class Request:
     history_field: ClassVar[str] = "messages"
     _prompt_fields: ClassVar[tuple[str, ...]]
     _limit_fields: ClassVar[tuple[str, ...]]
+    _effort_field: ClassVar[str]
 
     background = False
     asks_to_store = False
@@ -74,6 +80,16 @@ class Request:
     def field(self, name: str, decoder: Decoder[T | None]) -> T | None:
         value = self.fields.get(name)
         return None if value is None else decode(decoder, value, name)
+
+    def reasoning_effort(self) -> str:
+        """In lower case. Empty also for one that is no text, which is for the pool to refuse."""
+        with suppress(ApiError):
+            return self._stated_effort().lower()
+        return ""
+
+    def _stated_effort(self) -> str:
+        stated = self.field(self._effort_field, _EFFORT)
+        return stated.effort if stated else ""
 
     def release(self, *, keep_place: bool) -> None:
         """Lets go of the body, which every raw value keeps alive. The facts read from it stay."""

@@ -8,7 +8,7 @@ from msgspec.json import Decoder
 
 from saar_router.protocols.digest import digest
 from saar_router.protocols.requests.base import Request
-from saar_router.protocols.requests.fields import ARRAY, NULL, OBJECT, decode, texts_of
+from saar_router.protocols.requests.fields import ARRAY, NULL, OBJECT, TEXT, decode, texts_of
 from saar_router.protocols.requests.history import Call, Entry, History, Result
 from saar_router.resources.pool import Api
 
@@ -95,6 +95,9 @@ class ChatRequest(Request):
             self.note_seals([seal for seals in self._seals.values() for seal in seals])
             self.size.opaque_bytes += sum(len(messages[i].reasoning_details) for i in self._seals)
         return History(messages)
+
+    def _stated_effort(self) -> str:
+        return self.field("reasoning_effort", TEXT) or ""
 
     def system_texts(self) -> list[str]:
         first = self.history.entries[0]

@@ -78,6 +78,7 @@ class MessagesRequest(Request):
     api = Api.MESSAGES
     _prompt_fields = ("system", "messages", "tools")
     _limit_fields = ("max_tokens",)
+    _effort_field = "output_config"
 
     @property
     def _messages(self) -> list[_Message]:

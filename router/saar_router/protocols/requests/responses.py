@@ -82,6 +82,7 @@ class ResponsesRequest(Request):
     history_field = "input"
     _prompt_fields = ("instructions", "input", "tools")
     _limit_fields = ("max_output_tokens",)
+    _effort_field = "reasoning"
 
     @property
     def _items(self) -> list[Item]:

@@ -47,6 +47,7 @@ def test_any_keyword_finds_itself_and_is_never_read_as_a_pattern(keyword):
         ({"hasTools": False}, {}, {"has_tools": True}),
         ({"hasImages": True}, {"has_images": True}, {}),
         ({"subagent": True}, {"subagent": True}, {}),
+        ({"reasoningEffort": ["xhigh", "max"]}, {"reasoning_effort": lambda: "max"}, {}),
         (
             {"not": {"keywords": ["a"], "hasTools": True}},
             {"user_text": "a"},
@@ -62,6 +63,11 @@ def test_any_keyword_finds_itself_and_is_never_read_as_a_pattern(keyword):
 def test_each_condition(match, meets, fails):
     assert matches(match, **meets)
     assert not matches(match, **fails)
+
+
+def test_a_pool_that_supports_no_tools_is_no_candidate_for_a_turn_with_tools():
+    table = table_of(pool("a", supports={"tools": False}), pool("b"), decision("d", "a", "b"))
+    assert [decided(table, has_tools=tools).pool.name for tools in (False, True)] == ["a", "b"]
 
 
 def test_the_highest_priority_wins_and_ties_go_by_name():
