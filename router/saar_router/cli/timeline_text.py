@@ -18,6 +18,7 @@ def print_timeline(timeline: Timeline, *, details: bool, focus: str) -> None:
     console.print(_text(f"{title}, from {turns[0].time[:19].replace('T', ' ')} UTC", "bold"))
     if not timeline.complete:
         console.print(_text("Some turns are missing: they expired, or the session is too long."))
+        console.print(_text(f"The totals cover the {len(turns):,} shown."))
     console.print()
 
     digits, widest = len(str(len(turns))), max(len(turn.pool) for turn in turns)

@@ -2,7 +2,12 @@
 
 from collections.abc import Callable
 
-from saar_router.memory._ledger.contract import Ledger
+from saar_router.memory._ledger.contract import (
+    PRESENCE_SECONDS,
+    USUAL_ROSTERS,
+    Ledger,
+    RosterLimits,
+)
 from saar_router.memory._ledger.local import LocalLedger
 from saar_router.memory._sessions.contract import Memory
 from saar_router.memory._sessions.local import LocalMemory
@@ -24,8 +29,13 @@ def open_memory(
     on_error: Callable[[], None],
 ) -> tuple[Memory, Ledger]:
     """Call inside the running loop. Redis is first contacted when it is needed."""
+    # No idle timeout can hold a session or a chain for longer than its records last.
+    rosters = RosterLimits(
+        max(ttl_seconds, PRESENCE_SECONDS), max(max_sessions, USUAL_ROSTERS.members)
+    )
     if not redis_url:
-        return LocalMemory(ttl_seconds, max_sessions), LocalLedger(trace_ttl_seconds, max_traces)
+        local = LocalLedger(trace_ttl_seconds, max_traces, rosters=rosters)
+        return LocalMemory(ttl_seconds, max_sessions), local
 
     # redis-py is slow to import, and a router on a laptop does without it.
     from saar_router.memory._sessions.resilient import ResilientMemory
@@ -36,5 +46,5 @@ def open_memory(
     target = parse_redis_url(redis_url)
     store = RedisStore(Client(target), ttl_seconds)
     # The ledger has connections of its own, so that no turn queues behind a page of traces.
-    ledger = RedisLedger(Client(target), trace_ttl_seconds, max_traces, on_error)
+    ledger = RedisLedger(Client(target), trace_ttl_seconds, max_traces, on_error, rosters=rosters)
     return ResilientMemory(store, ttl_seconds, max_sessions, on_error), ledger

@@ -6,6 +6,7 @@ from unittest.mock import Mock
 
 import pytest
 
+from saar_router.memory._ledger.recorder import Recorder
 from saar_router.memory._sessions.contract import MemoryUnavailable
 from saar_router.policy.state import Owner
 from tests.support.records import (
@@ -263,6 +264,19 @@ async def test_a_redis_that_is_full_of_other_things_keeps_some_traces(connect, r
                 await ledger.append(traces([1201], "all"))
     await eventually(lambda: ledger.trace("001200"))
     assert redis_server.client.hlen("saar:1:{ledger}traces") == 1000
+
+
+async def test_a_reader_that_hangs_up_during_a_flush_has_nothing_counted_twice(
+    connect, redis_server
+):
+    _, ledger = connect(redis_server.url)
+    recorder = Recorder(ledger)
+    recorder.batch.counts["totals"]["calls"] = 1
+    reader = asyncio.create_task(recorder.flush())
+    await asyncio.sleep(0)
+    reader.cancel()
+    await recorder.flush()
+    assert await ledger.counts("totals") == {"calls": 1}
 
 
 async def test_counters_are_exact_through_a_freeze(connect, redis_server):

@@ -4,7 +4,7 @@ import pytest
 
 from saar_router.memory._ledger.contract import Batch
 from saar_router.policy.state import Owner, Session, Shadow
-from tests.support.records import CALL, KEY, SMALL, counts, state, traces
+from tests.support.records import CALL, KEY, SMALL, counts, eventually, state, traces
 
 STORED_SESSION = (
     b'v1\n1798230000.5\n{"pool":"large","replica":"r1","decision":"agentic","phase":"tool_loop",'
@@ -98,7 +98,7 @@ async def test_a_damaged_record_is_absent_and_can_be_replaced(connect, redis_ser
     assert (snapshot.session.pool, snapshot.owners) == ("small", {CALL: SMALL})
 
 
-async def test_every_key_has_the_format_in_its_name_and_expires(connect, redis_server):
+async def test_keys_have_the_format_in_their_names_and_expire(connect, redis_server):
     memory, ledger = connect(redis_server.url)
     await memory.write(state("small"), {CALL: SMALL})
     await memory.claim("", state("small", key="{s}claimed"))
@@ -113,6 +113,59 @@ async def test_every_key_has_the_format_in_its_name_and_expires(connect, redis_s
     for key in keys:
         assert key.startswith(b"saar:1:")
         assert redis_server.client.ttl(key) > 0
+
+
+@pytest.mark.parametrize("table", ["totals", "habits:v1:agentic"])
+@pytest.mark.parametrize("use", ["read", "write"])
+async def test_a_lasting_table_loses_the_expiry_of_an_earlier_release(
+    connect, redis_server, table, use
+):
+    redis, key = redis_server.client, f"saar:1:{{ledger}}table:{table}"
+    redis.hset(key, "calls", 1)
+    redis.expire(key, 300)
+    _, ledger = connect(redis_server.url)
+    await (ledger.counts(table) if use == "read" else ledger.append(counts(table, calls=1)))
+    assert redis.ttl(key) == -1
+    assert redis.zrange("saar:1:{ledger}lasting", 0, -1) == [key.encode()]
+
+
+async def test_an_idle_router_lifts_the_expiry_that_an_older_one_sets_again(connect, redis_server):
+    redis, key = redis_server.client, "saar:1:{ledger}table:totals"
+    _, ledger = connect(redis_server.url, trace_ttl_seconds=1)
+    await ledger.append(counts("totals", calls=1))
+    redis.expire(key, 300)
+
+    async def lasts():
+        return redis.ttl(key) == -1
+
+    await eventually(lasts)
+
+
+async def test_totals_are_read_from_a_redis_that_refuses_writes(connect, redis_server):
+    redis, key = redis_server.client, "saar:1:{ledger}table:totals"
+    redis.hset(key, "calls", 1)
+    redis.expire(key, 300)
+    redis.config_set("min-replicas-to-write", 1)
+    assert await connect(redis_server.url)[1].counts("totals") == {"calls": 1}
+
+
+async def test_a_roster_lasts_as_long_as_the_records(connect, redis_server):
+    redis, key = redis_server.client, "saar:1:{ledger}roster:chains"
+    now = redis.time()[0]
+    redis.zadd(key, {"idle": (now - 7000) * 1000, "forgotten": (now - 11_000) * 1000})
+    _, ledger = connect(redis_server.url, ttl_seconds=10_000)
+    seen = Batch()
+    seen.seen["chains"]["busy"] = True
+    await ledger.append(seen)
+    assert await ledger.headcount("chains", 7200) == redis.zcard(key) == 2
+    assert redis.ttl(key) > 7200
+
+
+async def test_a_page_is_filled_past_expired_traces(connect, redis_server):
+    _, ledger = connect(redis_server.url)
+    await ledger.append(traces(range(10), "all"))
+    redis_server.client.zadd("saar:1:{ledger}times", {f"{n:06}": 0 for n in range(7)})
+    assert await ledger.traces("all", after=None, limit=2, newest_first=False) == [b"7", b"8"]
 
 
 @pytest.mark.parametrize("evicted", [None, "traces", "times", "indexes"])

@@ -1,1 +1,1 @@
-"""What happened: traces, totals, and who is present."""
+"""What happened, kept by its lifetime: `traces` expire, `presence` lapses, and `lasting` stays."""

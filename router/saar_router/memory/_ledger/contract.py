@@ -5,10 +5,19 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 INDEX_LENGTH = 1000
-"""An index keeps its newest entries, up to this many."""
+"""The most traces that a reader asks for at a time. An index lists every trace that is kept."""
 
 PRESENCE_SECONDS = 3600
-"""A roster forgets a member that has not been seen for this long."""
+"""A roster keeps a member for at least this long."""
+
+
+class RosterLimits(NamedTuple):
+    seconds: float
+    members: int
+    """For each roster. Those seen longest ago give way."""
+
+
+USUAL_ROSTERS = RosterLimits(seconds=86_400, members=100_000)
 
 
 class StoredTrace(NamedTuple):
@@ -39,7 +48,10 @@ class Batch:
 
 
 class Ledger(Protocol):
-    """Names are ASCII. Everything expires a fixed time after its last write.
+    """Names are ASCII. What it holds has one of three lifetimes.
+
+    Traces and most tables expire a fixed time after their last write. Rosters have limits of
+    their own. The tables that `lasting.lasts` names never expire.
 
     Any method may raise MemoryUnavailable.
     """

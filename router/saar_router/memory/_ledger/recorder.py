@@ -9,6 +9,7 @@ from saar_router.memory._ledger.trace import Trace
 from saar_router.memory._sessions.contract import MemoryUnavailable
 
 FLUSH_SECONDS = 0.05
+"""A router that is killed loses what it gathered since the last flush."""
 MAX_WAITING = 10_000
 """While the ledger is unreachable, this many traces and sessions' counts wait for it."""
 
@@ -39,11 +40,15 @@ class Recorder:
 
     def note_presence(self, roster: str, member: str, present: bool) -> None:
         members = self.batch.seen[roster]
-        if len(members) < MAX_WAITING:
+        if len(members) < MAX_WAITING or member in members:
             members[member] = present
 
     async def flush(self) -> None:
         """Raises MemoryUnavailable, and then keeps the batch for the next try."""
+        # A reader that hangs up would leave a batch that the ledger took to be offered again.
+        await asyncio.shield(self._flush())
+
+    async def _flush(self) -> None:
         async with self._flushing:
             if self._unsent:
                 await self._ledger.append(self._unsent)
@@ -53,7 +58,10 @@ class Recorder:
             self._unsent = None
 
     async def run(self) -> None:
+        # Reading the totals lifts the expiry that an earlier release gave them.
+        with suppress(MemoryUnavailable):
+            await self._ledger.counts(tables.TOTALS)
         while True:
             await asyncio.sleep(FLUSH_SECONDS)
             with suppress(MemoryUnavailable):
-                await self.flush()
+                await self._flush()

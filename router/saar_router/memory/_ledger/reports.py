@@ -1,5 +1,6 @@
 """Reads the ledger back: traces and statistics, for one caller or for all."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
@@ -111,8 +112,24 @@ class Reports:
         ]
         return sorted(traces, key=lambda trace: trace["id"], reverse=newest_first)[:limit]
 
+    async def end_of_session(
+        self, caller: str | None, session_id: str, most: int
+    ) -> list[dict[str, Any]]:
+        """Its latest traces, oldest first. They are read in pages, between other requests."""
+        found: list[dict[str, Any]] = []
+        while limit := min(INDEX_LENGTH, most - len(found)):
+            after = found[-1]["id"] if found else None
+            page = await self.traces(
+                caller, session_id, after=after, limit=limit, newest_first=True
+            )
+            found += page
+            if len(page) < limit:
+                break
+            await asyncio.sleep(0)
+        return found[::-1]
+
     async def latest_encoded(self, caller: str | None) -> list[bytes]:
-        """All that the index holds, newest first, for a reader that needs few fields of each."""
+        """The latest traces, newest first, for a reader that needs few fields of each."""
         await self._recorder.flush()
         return await self._ledger.traces(
             _index_for(caller), after=None, limit=INDEX_LENGTH, newest_first=True

@@ -1,6 +1,6 @@
 """How traces are filed and counted in the ledger. The names here are part of the stored format."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from saar_router.memory._ledger.trace import Trace
 from saar_router.protocols.digest import digest
@@ -44,6 +44,17 @@ def indexes_of(trace: Trace) -> tuple[str, ...]:
     by_caller = (caller_index(trace.caller),) if trace.caller else ()
     by_session = (session_index(trace.caller, trace.session_id),) if trace.session_id else ()
     return (ALL_TRACES, *by_caller, *by_session)
+
+
+def added(
+    table: dict[str, float], amounts: Mapping[str, float], fade_above: float | None
+) -> dict[str, float]:
+    """Takes `table` over. See `Batch.fade_above`."""
+    for field, amount in amounts.items():
+        table[field] = table.get(field, 0.0) + amount
+    while fade_above is not None and sum(table.values()) > fade_above:
+        table = {field: count / 2 for field, count in table.items() if count >= 0.02}
+    return table
 
 
 def counts_of(trace: Trace) -> Iterator[tuple[str, dict[str, float]]]:

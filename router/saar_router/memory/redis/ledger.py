@@ -11,7 +11,9 @@ from typing import Any
 
 import msgspec
 
-from saar_router.memory._ledger.contract import INDEX_LENGTH, PRESENCE_SECONDS, Batch
+from saar_router.memory._ledger import lasting
+from saar_router.memory._ledger.contract import USUAL_ROSTERS, Batch, RosterLimits
+from saar_router.memory._ledger.tables import TOTALS
 from saar_router.memory._sessions.contract import MemoryUnavailable
 from saar_router.memory.redis.client import Argument, Client
 from saar_router.memory.redis.scripts import APPEND, COUNTS, HEADCOUNT, PREFIX, TRACES
@@ -20,9 +22,12 @@ _SCOPE = f"{PREFIX}{{ledger}}"
 _TRACE_KEYS = (f"{_SCOPE}traces", f"{_SCOPE}times", f"{_SCOPE}indexes")
 _TABLE = f"{_SCOPE}table:"
 _ROSTER = f"{_SCOPE}roster:"
+_TABLE_TIMES = f"{_SCOPE}lasting"
+_LASTING_KEYS = (_TABLE_TIMES, f"{_SCOPE}rows", _TABLE + TOTALS)
 # Redis serves nothing else during a script, so the batch that follows an outage goes in parts.
 _PART_SIZE = 250
 _RETRY_SECONDS = 0.25
+_KEEPING_SECONDS = 60
 
 _Part = tuple[list[str], list[Argument]]
 
@@ -36,17 +41,34 @@ class RedisLedger:
     """
 
     def __init__(
-        self, client: Client, ttl_seconds: float, max_traces: int, on_error: Callable[[], None]
+        self,
+        client: Client,
+        ttl_seconds: float,
+        max_traces: int,
+        on_error: Callable[[], None],
+        *,
+        rosters: RosterLimits = USUAL_ROSTERS,
     ) -> None:
         self._client = client
         self._ttl = math.ceil(ttl_seconds * 1000)
-        self._max_traces = max_traces
+        self._limits = {
+            "ttl": self._ttl,
+            "max_traces": max_traces,
+            "presence": math.ceil(rosters.seconds * 1000),
+            "max_members": rosters.members,
+            "max_tables": lasting.MAX_TABLES,
+            "max_rows": lasting.MAX_ROWS,
+            "kept_rows": lasting.KEPT_ROWS,
+        }
         self._on_error = on_error
         self._writer_key = f"{_SCOPE}writer:{secrets.token_hex(8)}"
         self._numbers = count(1)
         self._unconfirmed = deque[_Part]()
         self._sending = asyncio.Lock()
         self._repeater: asyncio.Task[None] | None = None
+        self._keeper = asyncio.create_task(
+            self._keep_totals(min(_KEEPING_SECONDS, ttl_seconds / 3))
+        )
 
     async def append(self, batch: Batch) -> None:
         await self._send_unconfirmed()
@@ -64,12 +86,10 @@ class RedisLedger:
     async def traces(
         self, index: str, *, after: str | None, limit: int, newest_first: bool
     ) -> list[bytes]:
-        return await self._fetch_traces(
-            _index_name(index), INDEX_LENGTH, after or "", limit, int(newest_first)
-        )
+        return await self._fetch_traces(_index_name(index), after or "", limit, int(newest_first))
 
     async def counts(self, table: str) -> dict[str, float]:
-        reply = await self._run(COUNTS, [_TABLE + table], [])
+        reply = await self._run(COUNTS, _keys_to_read(table), [])
         return {
             field.decode(): float(amount)
             for field, amount in zip(reply[::2], reply[1::2], strict=True)
@@ -79,6 +99,7 @@ class RedisLedger:
         return int(await self._run(HEADCOUNT, [_ROSTER + roster], [within_seconds * 1000]))
 
     async def close(self) -> None:
+        self._keeper.cancel()
         if self._repeater:
             self._repeater.cancel()
         with suppress(MemoryUnavailable):
@@ -91,14 +112,15 @@ class RedisLedger:
         for start in range(0, max(len(batch.traces), len(tables), 1), _PART_SIZE):
             names = tables[start : start + _PART_SIZE]
             header = {
+                **self._limits,
                 "number": next(self._numbers),
-                "ttl": self._ttl,
-                "presence": PRESENCE_SECONDS * 1000,
-                "max_traces": self._max_traces,
-                "tables": [(batch.counts[name], batch.fade_above.get(name)) for name in names],
+                "tables": [
+                    (lasting.lasts(name), batch.counts[name], batch.fade_above.get(name))
+                    for name in names
+                ],
                 "rosters": list(rosters.values()),
             }
-            keys = [self._writer_key, *_TRACE_KEYS, f"{_SCOPE}limit"]
+            keys = [self._writer_key, *_TRACE_KEYS, f"{_SCOPE}limit", *_LASTING_KEYS]
             keys += [_TABLE + name for name in names] + [_ROSTER + name for name in rosters]
             arguments: list[Argument] = [msgspec.msgpack.encode(header)]
             for trace in batch.traces[start : start + _PART_SIZE]:
@@ -119,6 +141,16 @@ class RedisLedger:
             with suppress(MemoryUnavailable):
                 await self._send_unconfirmed()
 
+    async def _keep_totals(self, interval: float) -> None:
+        """In a rollout, the last write may be an earlier release's, which sets an expiry.
+
+        A read lifts it. The other lasting tables are read all the time anyway.
+        """
+        while True:
+            await asyncio.sleep(max(interval, _RETRY_SECONDS))
+            with suppress(MemoryUnavailable):
+                await self._client.run(COUNTS, _keys_to_read(TOTALS), [])
+
     async def _fetch_traces(self, *query: Argument) -> list[bytes]:
         records = await self._run(TRACES, _TRACE_KEYS, [self._ttl, *query])
         return [record.partition(b"\n")[2] for record in records]
@@ -129,6 +161,10 @@ class RedisLedger:
         except MemoryUnavailable:
             self._on_error()
             raise
+
+
+def _keys_to_read(table: str) -> list[str]:
+    return [_TABLE + table, _TABLE_TIMES] if lasting.lasts(table) else [_TABLE + table]
 
 
 def _index_name(name: str) -> str:

@@ -13,7 +13,7 @@ from saar_router.protocols.requests.fields import MAX_IDENTIFIER_LENGTH
 from saar_router.resources.pool import Api
 from saar_router.server._api.context import Context
 from saar_router.server._dashboard.overview import recent_activity, status
-from saar_router.server._dashboard.timeline import explained, timeline_of
+from saar_router.server._dashboard.timeline import MAX_TURNS, explained, timeline_of
 from saar_router.server._inference.offload import read_request
 from saar_router.server._inference.refusals import explain
 from saar_router.server._inference.routing import Routing
@@ -49,10 +49,7 @@ def evidence_routes(service: Service) -> APIRouter:
         return await service.reports.trace(replay_id, caller) if is_id else None
 
     async def session_traces(session_id: str, caller: str | None) -> list[dict[str, Any]]:
-        found = await service.reports.traces(
-            caller, session_id, after=None, limit=INDEX_LENGTH, newest_first=True
-        )
-        return found[::-1]
+        return await service.reports.end_of_session(caller, session_id, MAX_TURNS)
 
     @routes.get("/v1/router_replay/{replay_id}")
     async def trace(replay_id: str, context: Context) -> Response:

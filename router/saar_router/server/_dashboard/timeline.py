@@ -1,5 +1,6 @@
 """A session's turns in order, each with its explanation."""
 
+from collections import defaultdict
 from typing import Any
 
 import msgspec
@@ -9,6 +10,8 @@ from saar_router.policy.outcome import Reason
 from saar_router.server._dashboard import explanation
 
 TIMELINE_VERSION = 1
+MAX_TURNS = 5000
+"""A timeline is built whole in memory, and a client may never change its session id."""
 
 _STAYS = (
     Reason.PREFERRED_IS_CURRENT,
@@ -37,7 +40,7 @@ class Timeline(msgspec.Struct, kw_only=True):
     session_id: str
     """Empty for a lone turn that had no session id."""
     complete: bool
-    """False when turns are missing: expired, or older than the session's index reaches."""
+    """False when turns are missing: expired, lost, or before the latest `MAX_TURNS`."""
     switches: int
     cost: float
     baseline_cost: float
@@ -50,6 +53,14 @@ def explained(trace: dict[str, Any]) -> ExplainedTurn:
     turn.marks, turn.why = explanation.marks(turn), explanation.why(turn)
     turn.details = explanation.details(turn)
     return turn
+
+
+def _has_gaps(turns: list[ExplainedTurn]) -> bool:
+    """Each agent counts its turns from 0. Parallel and failed ones repeat a number."""
+    numbers = defaultdict(set)
+    for turn in turns:
+        numbers[turn.caller, turn.agent_id].add(turn.turn)
+    return any(max(seen) >= len(seen) for seen in numbers.values())
 
 
 def timeline_of(traces: list[dict[str, Any]], *, is_excerpt: bool = False) -> Timeline:
@@ -66,7 +77,7 @@ def timeline_of(traces: list[dict[str, Any]], *, is_excerpt: bool = False) -> Ti
             choices[place] = number
     return Timeline(
         session_id=turns[0].session_id,
-        complete=not turns[0].session_id or (turns[0].turn == 0 and not is_excerpt),
+        complete=not turns[0].session_id or not (is_excerpt or _has_gaps(turns)),
         switches=sum(turn.switched for turn in turns),
         cost=sum(turn.cost for turn in turns),
         baseline_cost=sum(turn.baseline_cost for turn in turns),

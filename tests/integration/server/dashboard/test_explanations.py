@@ -126,21 +126,20 @@ def test_a_turn_without_a_session_is_found_by_its_replay_id(varied):
 
 @pytest.fixture(scope="module")
 def long_session(_varied):
-    """One turn more than an index holds, which is also enough for Lookahead to learn from."""
+    """One turn more than a page holds, which is also enough for Lookahead to learn from."""
     agent = Agent(_varied.router, model="planned")
     responses = [agent.branch().say("hi", number % 2) for number in range(INDEX_LENGTH + 1)]
     return agent.session, responses[0].headers["x-vsr-replay-id"]
 
 
-def test_a_long_session_says_that_turns_are_missing_and_still_finds_them(varied, long_session):
+def test_a_long_session_is_shown_whole(varied, long_session):
     latest, oldest = (
         varied.router.http.get("/v1/routing/timeline", params={"id": wanted}).json()
         for wanted in long_session
     )
 
-    assert (len(latest["turns"]), latest["complete"]) == (INDEX_LENGTH, False)
-    assert [turn["reason"] for turn in oldest["turns"]] == ["new_session"]
-    assert not oldest["complete"]
+    assert (len(latest["turns"]), latest["complete"]) == (INDEX_LENGTH + 1, True)
+    assert oldest == latest
 
 
 def test_a_plan_is_told_by_its_scores(varied, long_session):

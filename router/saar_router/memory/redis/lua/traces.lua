@@ -1,6 +1,6 @@
 -- KEYS: the traces, their times, their index entries.
--- ARGV: lifetime in ms, then either an id, or an index, its length, the id to continue past
--- (or nothing), the limit, and 1 for the newest first.
+-- ARGV: lifetime in ms, then either an id, or an index, the id to continue past (or nothing),
+-- the limit, and 1 for the newest first.
 -- Returns the records that have not expired.
 
 local time = redis.call('TIME')
@@ -13,21 +13,17 @@ end
 
 if #ARGV == 2 then return {fetch(ARGV[2])} end
 
-local prefix, after, limit, newest_first = ARGV[2] .. '\t', ARGV[4], tonumber(ARGV[5]), ARGV[6] == '1'
-local entries = redis.call(
-  'ZREVRANGEBYLEX', KEYS[3], '(' .. ARGV[2] .. '\n', '[' .. prefix, 'LIMIT', 0, ARGV[3])
--- Redis compares ids, since Lua's order depends on the locale.
-local first, last, step = 1, #entries, 1
-if not newest_first then first, last, step = #entries, 1, -1 end
-if after ~= '' then
-  local bound = (newest_first and '[' or '(') .. prefix .. after
-  local newer = redis.call('ZLEXCOUNT', KEYS[3], bound, '(' .. ARGV[2] .. '\n')
-  first = newest_first and newer + 1 or math.min(newer, #entries)
-end
+local prefix, after, limit = ARGV[2] .. '\t', ARGV[3], tonumber(ARGV[4])
+local command, from, to = 'ZRANGEBYLEX', '[' .. prefix, '(' .. ARGV[2] .. '\n'
+if ARGV[5] == '1' then command, from, to = 'ZREVRANGEBYLEX', to, from end
+if after ~= '' then from = '(' .. prefix .. after end
 
+-- An expired trace keeps its entries until a later batch drops it.
 local page = {}
-for i = first, last, step do
-  if #page >= limit then break end
-  page[#page + 1] = fetch(string.sub(entries[i], #prefix + 1))
+while #page < limit do
+  local entries = redis.call(command, KEYS[3], from, to, 'LIMIT', 0, limit - #page)
+  if #entries == 0 then break end
+  for _, entry in ipairs(entries) do page[#page + 1] = fetch(string.sub(entry, #prefix + 1)) end
+  from = '(' .. entries[#entries]
 end
 return page
