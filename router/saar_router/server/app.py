@@ -14,11 +14,12 @@ from saar_router.server._api.routes import api_of, other_routes
 from saar_router.server._callers.access import ANYONE, Caller
 from saar_router.server._inference.exchange import Exchange
 from saar_router.server._inference.offload import read_request
+from saar_router.server._inference.refusals import cut_off
 from saar_router.server._inference.routing import Routing
+from saar_router.server._process.service import Service
+from saar_router.server._process.shutdown import drain_on_sigterm
 from saar_router.server._transport.connection import ClientGone, Connection
-from saar_router.server.service import Service
 from saar_router.server.settings import Settings
-from saar_router.server.shutdown import cut_off, drain_on_sigterm
 from saar_router.upstream._http.client import PATHS
 
 _INFERENCE = {f"/v1{path}": api for api, path in PATHS.items()}
@@ -68,7 +69,7 @@ class App:
             service.in_flight.discard(task)
 
     def _caller(self, path: str, connection: Connection) -> Caller:
-        api_keys = self._service.api_keys
+        api_keys = self._service.loaded.api_keys
         if api_keys is None:
             return ANYONE
         if path in _OPEN_PATHS or path.startswith(_OPEN_FOLDERS):
@@ -77,7 +78,7 @@ class App:
 
     def _admit(self, task: asyncio.Task[None]) -> None:
         service, settings = self._service, self._settings
-        if not service.configured:
+        if not service.loaded.ready:
             raise ApiError(503, "not_ready", "The router has no configuration yet. Retry shortly.")
         if len(service.in_flight) >= settings.max_in_flight:
             message = f"The router is at its limit of {settings.max_in_flight} requests in flight."

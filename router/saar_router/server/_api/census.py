@@ -15,16 +15,16 @@ from saar_router.cluster._contract.report import (
 from saar_router.memory._ledger.reports import Total, grouped, shadow_summary, summary
 from saar_router.policy.state import Pool, Replica
 from saar_router.resources.decision import SessionRules
+from saar_router.server._api.host import ApiHost
 from saar_router.server._observers import presence
-from saar_router.server.service import Service
 
 
 class Census:
     """Serves one request. Every method may raise MemoryUnavailable."""
 
-    def __init__(self, service: Service) -> None:
+    def __init__(self, service: ApiHost) -> None:
         self._service = service
-        self._decisions = service.configuration.decisions
+        self._decisions = service.loaded.configuration.decisions
         self._idle_timeouts = defaultdict(list)
         for decision in self._decisions.values():
             for ref in decision.spec.model_refs:

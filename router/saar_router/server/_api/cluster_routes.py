@@ -12,17 +12,17 @@ from saar_router.cluster._contract.report import Report
 from saar_router.memory._sessions.contract import MemoryUnavailable
 from saar_router.protocols.errors import ApiError
 from saar_router.server._api.census import Census
-from saar_router.server.service import Service
+from saar_router.server._api.host import ApiHost
 
 
-def cluster_routes(service: Service) -> APIRouter:
+def cluster_routes(service: ApiHost) -> APIRouter:
     routes = APIRouter()
     token = os.environ.get(TOKEN_VARIABLE, "").strip()
 
     def admit_operator(request: Request) -> None:
         given = request.headers.get("authorization", "").encode()
         has_token = hmac.compare_digest(given, f"Bearer {token}".encode())
-        if not (has_token if token else service.api_keys is None):
+        if not (has_token if token else service.loaded.api_keys is None):
             message = f"Give the operator and the routers the same {TOKEN_VARIABLE}."
             raise ApiError(401, "invalid_cluster_token", message)
 
@@ -30,7 +30,10 @@ def cluster_routes(service: Service) -> APIRouter:
     async def report(request: Request, traffic: bool = False, pool: str = "") -> Response:
         admit_operator(request)
         census = Census(service)
-        loaded = (*service.configuration.pools.values(), *service.configuration.decisions.values())
+        loaded = (
+            *service.loaded.configuration.pools.values(),
+            *service.loaded.configuration.decisions.values(),
+        )
         answer = Report(
             generations={each.metadata.uid or "": each.metadata.generation or 0 for each in loaded},
             healthy_replicas={
@@ -48,7 +51,7 @@ def cluster_routes(service: Service) -> APIRouter:
     @routes.get(DRAIN_PATH + "/{pod_uid}")
     async def drain(pod_uid: str) -> dict[str, bool]:
         """Takes no key, since a model's pod must hold none. It tells one bit, for a known UID."""
-        if not service.configured:
+        if not service.loaded.ready:
             raise ApiError(503, "not_ready", "The router has no configuration yet.")
         try:
             return {"drained": await Census(service).has_drained(pod_uid)}

@@ -12,12 +12,12 @@ from saar_router.protocols.errors import ApiError
 from saar_router.protocols.requests.fields import MAX_IDENTIFIER_LENGTH
 from saar_router.resources.pool import Api
 from saar_router.server._api.context import Context
+from saar_router.server._api.host import ApiHost
 from saar_router.server._dashboard.overview import recent_activity, status
 from saar_router.server._dashboard.timeline import MAX_TURNS, explained, timeline_of
 from saar_router.server._inference.offload import read_request
 from saar_router.server._inference.refusals import explain
 from saar_router.server._inference.routing import Routing
-from saar_router.server.service import Service
 
 _IDENTIFIER = Query(min_length=1, max_length=MAX_IDENTIFIER_LENGTH)
 _EXPLAIN = Query(alias="explain")
@@ -29,7 +29,7 @@ def json_response(content: object) -> Response:
     return Response(msgspec.json.encode(content), media_type="application/json")
 
 
-def evidence_routes(service: Service) -> APIRouter:
+def evidence_routes(service: ApiHost) -> APIRouter:
     routes = APIRouter()
 
     @routes.post("/v1/decision")
@@ -102,13 +102,13 @@ def evidence_routes(service: Service) -> APIRouter:
 
     @routes.get("/v1/routing/status")
     async def routing_status(context: Context) -> Response:
-        return json_response(status(service.table, context.caller))
+        return json_response(status(service.loaded.table, context.caller))
 
     @routes.get("/v1/stats")
     async def stats(context: Context) -> Response:
         shadows = {
             route.name: route.rules.shadow_policy
-            for route in service.table.routes.values()
+            for route in service.loaded.table.routes.values()
             if route.rules.shadow_policy
         }
         return json_response(await service.reports.stats(context.caller.view, shadows))

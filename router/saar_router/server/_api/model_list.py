@@ -8,7 +8,7 @@ from saar_router.policy.routes import RoutingTable
 from saar_router.policy.state import Pool
 from saar_router.protocols.errors import ApiError
 from saar_router.server._api.context import Context
-from saar_router.server.service import Service
+from saar_router.server._api.host import ApiHost
 
 # Codex requires this field, and uses it in place of its own system prompt.
 _CODEX_INSTRUCTIONS = (
@@ -62,12 +62,12 @@ def _codex_entry(name: str, pools: list[Pool], priority: int) -> dict[str, Any]:
     }
 
 
-def model_routes(service: Service) -> APIRouter:
+def model_routes(service: ApiHost) -> APIRouter:
     routes = APIRouter()
 
     @routes.get("/v1/models")
     async def list_models(context: Context) -> Any:
-        table, caller = service.table, context.caller.name
+        table, caller = service.loaded.table, context.caller.name
         names = [*table.models, *table.pools]
         models = {name: pools for name in names if (pools := _pools(table, name, caller))}
         return {
@@ -81,7 +81,7 @@ def model_routes(service: Service) -> APIRouter:
 
     @routes.get("/v1/models/{name:path}")
     async def get_model(name: str, context: Context) -> Any:
-        if pools := _pools(service.table, name, context.caller.name):
+        if pools := _pools(service.loaded.table, name, context.caller.name):
             return _entry(name, pools)
         raise ApiError(404, "model_not_found", f"The model {name!r} does not exist.", param="model")
 

@@ -10,11 +10,11 @@ from saar_router.memory._sessions.contract import MemoryUnavailable
 from saar_router.protocols.errors import ApiError, invalid_request
 from saar_router.resources.pool import Api
 from saar_router.server._api.evidence import evidence_routes
+from saar_router.server._api.host import ApiHost
 from saar_router.server._api.model_list import model_routes
 from saar_router.server._api.stored_responses import stored_response_routes
 from saar_router.server._api.token_counts import token_routes
 from saar_router.server._dashboard.pages import dashboard_routes
-from saar_router.server.service import Service
 
 
 def api_of(path: str) -> Api:
@@ -42,7 +42,7 @@ async def _respond_with_error(request: Request, raised: Exception) -> Response:
     return Response(body, error.status, headers, "application/json")
 
 
-def other_routes(service: Service) -> FastAPI:
+def other_routes(service: ApiHost) -> FastAPI:
     app = FastAPI(openapi_url=None, redirect_slashes=False)
     for kind in (ApiError, RequestValidationError, HTTPException, MemoryUnavailable):
         app.add_exception_handler(kind, _respond_with_error)
@@ -56,14 +56,14 @@ def other_routes(service: Service) -> FastAPI:
 
     @app.api_route("/health", methods=["GET", "HEAD"])
     async def health() -> Response:
-        return _probe("broken" if service.broken else None)
+        return _probe("broken" if service.tasks.broken else None)
 
     @app.api_route("/ready", methods=["GET", "HEAD"])
     async def ready() -> Response:
         """Redis and the pools are left out: their outage would take every router down at once."""
         if service.draining:
             return _probe("shutting down")
-        return _probe(None if service.configured else "waiting for a configuration")
+        return _probe(None if service.loaded.ready else "waiting for a configuration")
 
     @app.get("/metrics")
     async def metrics() -> Response:

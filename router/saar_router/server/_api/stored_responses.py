@@ -15,14 +15,14 @@ from saar_router.protocols.pool_errors import PoolError
 from saar_router.protocols.replies.base import Issued
 from saar_router.resources.pool import Api
 from saar_router.server._api.context import Context
+from saar_router.server._api.host import ApiHost
 from saar_router.server._callers.access import Caller
 from saar_router.server._inference.refusals import key_refused
-from saar_router.server.service import Service
 from saar_router.upstream._http.client import pool_headers
 from saar_router.upstream._http.response import ConnectionFault, PoolResponse
 
 
-async def _issuer(service: Service, caller: Caller, response_id: str) -> tuple[Pool, Replica]:
+async def _issuer(service: ApiHost, caller: Caller, response_id: str) -> tuple[Pool, Replica]:
     lookups = [keys.issued_key(caller.name, Issued.STORED_ID, response_id)]
     if caller.admin:
         lookups.append(keys.anyones_key(Issued.STORED_ID, response_id))
@@ -32,7 +32,7 @@ async def _issuer(service: Service, caller: Caller, response_id: str) -> tuple[P
         raise ApiError(503, "memory_unavailable", "Session memory is unreachable. Retry shortly.")
     issuers = [
         (pool, replica)
-        for pool in service.table.pools.values()
+        for pool in service.loaded.table.pools.values()
         if Api.RESPONSES in pool.spec.apis and pool.spec.may_store_responses
         for replica in pool.replicas
         # Without a record the id could be any caller's, so only an admin may try the one replica.
@@ -59,7 +59,7 @@ async def _relayed(response: PoolResponse) -> AsyncIterator[bytes]:
             yield b"\n\n" + broken_reply("The connection to the pool broke.").event(Api.RESPONSES)
 
 
-def stored_response_routes(service: Service) -> APIRouter:
+def stored_response_routes(service: ApiHost) -> APIRouter:
     routes = APIRouter()
 
     @routes.get("/v1/responses")
@@ -76,7 +76,7 @@ def stored_response_routes(service: Service) -> APIRouter:
         action = request.scope["path"].removeprefix(f"/v1/responses/{response_id}")
         query = urlencode(request.query_params.multi_items())
         path = f"/responses/{quote(response_id, safe='')}{action}{query and '?'}{query}"
-        key = service.configuration.pool_keys.get(pool.name)
+        key = service.loaded.configuration.pool_keys.get(pool.name)
         headers = pool_headers(Api.RESPONSES, key, context.connection.headers)
         served_by = {"x-vsr-selected-model": pool.name, "x-model-router-selected-model": pool.name}
         try:

@@ -10,10 +10,10 @@ from fastapi.responses import JSONResponse
 from saar_router.policy.outcome import Cause, Choice
 from saar_router.resources.pool import Api
 from saar_router.server._api.context import Context
+from saar_router.server._api.host import ApiHost
 from saar_router.server._inference.offload import read_request
 from saar_router.server._inference.refusals import explain
 from saar_router.server._inference.routing import Routing
-from saar_router.server.service import Service
 from saar_router.upstream._http.client import pool_headers
 from saar_router.upstream._http.response import ConnectionFault
 
@@ -25,7 +25,7 @@ class _Count(msgspec.Struct):
     input_tokens: int
 
 
-async def _ask_pool(service: Service, routing: Routing, choice: Choice) -> int | None:
+async def _ask_pool(service: ApiHost, routing: Routing, choice: Choice) -> int | None:
     pool, client_headers = choice.pool, routing.situation.turn.headers
     headers = pool_headers(Api.MESSAGES, routing.pool_keys.get(pool.name), client_headers)
     body = routing.request.encode({"model": pool.spec.model})
@@ -36,7 +36,7 @@ async def _ask_pool(service: Service, routing: Routing, choice: Choice) -> int |
     return None
 
 
-def token_routes(service: Service) -> APIRouter:
+def token_routes(service: ApiHost) -> APIRouter:
     routes = APIRouter()
 
     @routes.post(f"/v1{_PATH}")

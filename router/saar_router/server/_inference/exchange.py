@@ -12,14 +12,14 @@ from saar_router.protocols.passage import Passage, broken_reply
 from saar_router.protocols.pool_errors import PoolError
 from saar_router.protocols.usage import Usage
 from saar_router.server._inference.costs import note_usage
+from saar_router.server._inference.host import TurnHost
+from saar_router.server._inference.refusals import cut_off
 from saar_router.server._inference.retries import Retries, is_the_requests_fault, traced_code
 from saar_router.server._inference.routing import Routing
 from saar_router.server._inference.tracing import note_outcome, routing_headers
 from saar_router.server._observers.presence import note_presence
 from saar_router.server._transport.connection import Connection
 from saar_router.server._transport.watchdog import Watchdog
-from saar_router.server.service import Service
-from saar_router.server.shutdown import cut_off
 from saar_router.upstream._http.client import PATHS, pool_headers
 from saar_router.upstream._http.connections import Unreachable
 from saar_router.upstream._http.response import ConnectionFault, PoolResponse
@@ -34,7 +34,7 @@ _OPENING_HOLD_SECONDS = 0.3
 
 
 class Exchange:
-    def __init__(self, service: Service, connection: Connection, routing: Routing, began: float):
+    def __init__(self, service: TurnHost, connection: Connection, routing: Routing, began: float):
         self._service = service
         self._connection = connection
         self._routing = routing

@@ -6,6 +6,11 @@ from saar_router.protocols.errors import ApiError, context_overflow
 from saar_router.server._inference.recollection import unknown_state
 
 
+def cut_off() -> ApiError:
+    """For a request that outlasts the shutdown."""
+    return ApiError(503, "shutting_down", "The router is shutting down. Retry.")
+
+
 def key_refused(pool: str) -> ApiError:
     """The pool's message may quote the key, and a 401 would make the client doubt its own."""
     return ApiError(502, "pool_key_refused", f"Pool {pool} refused the router's API key.")

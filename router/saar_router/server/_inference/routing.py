@@ -17,10 +17,10 @@ from saar_router.protocols.passage import Passage
 from saar_router.protocols.requests import Request
 from saar_router.protocols.usage import Usage
 from saar_router.server._inference.costs import cost_of
+from saar_router.server._inference.host import TurnHost
 from saar_router.server._inference.offload import LARGE_BODY_BYTES, LONG_TEXT_BYTES, in_thread
 from saar_router.server._inference.recollection import Recollection
 from saar_router.server._inference.tracing import new_trace, note_outcome
-from saar_router.server.service import Service
 from saar_router.server.settings import OnMemoryLoss
 from saar_router.upstream._calls.judge import Judgement, ask_judge
 
@@ -30,7 +30,7 @@ _CLAIM_TRIES = 8
 class Routing:
     def __init__(
         self,
-        service: Service,
+        service: TurnHost,
         request: Request,
         headers: Mapping[str, str],
         caller: str,
@@ -40,13 +40,15 @@ class Routing:
         self._service = service
         self._dry_run = dry_run
         self.request = request
-        self.pool_keys = service.configuration.pool_keys
+        self.pool_keys = service.loaded.configuration.pool_keys
         self.identity = identify(headers)
         turn = read_turn(request, self.identity, headers, caller)
         turn.draw = random.random()
         turn.sequence = 0 if dry_run else next(service.sequence)
         guessing = service.settings.on_memory_loss is OnMemoryLoss.SERVE
-        self.situation = Situation(turn, service.table, Recall(), guessing, service.habits.outlooks)
+        self.situation = Situation(
+            turn, service.loaded.table, Recall(), guessing, service.habits.outlooks
+        )
         self.trace = new_trace(request, self.identity, turn, headers)
         self.memory = Recollection(service.memory, request, turn, self.trace.id)
 

@@ -5,15 +5,9 @@ import logging
 import signal
 from collections.abc import Callable
 
-from saar_router.protocols.errors import ApiError
-from saar_router.server.service import Service
+from saar_router.server._process.service import Service
 
 log = logging.getLogger(__name__)
-
-
-def cut_off() -> ApiError:
-    """For a request that outlasts the shutdown."""
-    return ApiError(503, "shutting_down", "The router is shutting down. Retry.")
 
 
 def drain_on_sigterm(service: Service) -> None:
@@ -25,7 +19,7 @@ def drain_on_sigterm(service: Service) -> None:
     def begin() -> None:
         if not service.draining:
             service.draining = True
-            service.spawn(_drain(service, lambda: stop_server(signal.SIGTERM, None)))
+            service.tasks.spawn(_drain(service, lambda: stop_server(signal.SIGTERM, None)))
 
     signal.signal(signal.SIGTERM, lambda *_: loop.call_soon_threadsafe(begin))
 

@@ -1,0 +1,26 @@
+"""What the other routes use of the process, beyond what a turn does."""
+
+from typing import Protocol
+
+from saar_router.memory._ledger.contract import Ledger
+from saar_router.memory._ledger.recorder import Recorder
+from saar_router.memory._ledger.reports import Reports
+from saar_router.server._inference.host import TurnHost
+from saar_router.server._observers.metrics import Metrics
+from saar_router.upstream._fleet.fleet import Fleet
+
+
+class _Tasks(Protocol):
+    broken: bool
+
+
+class ApiHost(TurnHost, Protocol):
+    draining: bool
+    fleet: Fleet
+    metrics: Metrics
+    ledger: Ledger
+    recorder: Recorder
+    reports: Reports
+
+    @property
+    def tasks(self) -> _Tasks: ...

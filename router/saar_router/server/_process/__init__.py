@@ -1,0 +1,1 @@
+"""One router process: its parts, its configuration, its tasks and its end."""

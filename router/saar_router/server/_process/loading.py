@@ -1,0 +1,86 @@
+"""Keeps what is loaded in step with its sources: the manifests or the cluster, and the keys."""
+
+import asyncio
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+from saar_router._embeddings.embedder import Embedder
+from saar_router.policy.routes import RoutingTable
+from saar_router.policy.state import Pool
+from saar_router.resources.checks import warnings
+from saar_router.resources.configuration import Configuration, ConfigurationError
+from saar_router.resources.files import FileLoad, manifest_files
+from saar_router.server._callers.access import ApiKeys
+from saar_router.server._loaded import Loaded
+from saar_router.server._process.reloading import Reloader
+from saar_router.server._process.tasks import Tasks
+from saar_router.server.settings import Settings
+from saar_router.server.sources import faults_of
+from saar_router.upstream._fleet.fleet import Fleet
+from saar_router.upstream._fleet.probes import Prober
+
+_FIRST_PROBE_SECONDS = 1
+
+log = logging.getLogger(__name__)
+
+
+class Loader:
+    def __init__(
+        self, settings: Settings, fleet: Fleet, prober: Prober, embedder: Embedder
+    ) -> None:
+        self.loaded = Loaded()
+        self._settings = settings
+        self._fleet = fleet
+        self._prober = prober
+        self._embedder = embedder
+        self._paths = [Path(path) for path in settings.paths]
+        self._calibration_files: list[Path] = []
+
+    async def follow_sources(self, tasks: Tasks) -> None:
+        reloaders = []
+        if keys_file := self._settings.api_keys_file:
+            reloaders.append(Reloader("API keys", lambda: [Path(keys_file)], self._load_keys))
+        if namespace := self._settings.namespace:
+            # Only a router in a cluster pays for importing the Kubernetes client.
+            from saar_router.cluster.follow import follow_cluster
+
+            tasks.spawn(follow_cluster(namespace, self.configure, self._fleet.discover))
+        else:
+            reloaders.append(Reloader("configuration", self._watched_files, self._load_files))
+        for reloader in reloaders:
+            await reloader.load()
+            tasks.spawn(reloader.run())
+
+    async def configure(self, configuration: Configuration) -> None:
+        """Raises ConfigurationError, and then keeps the configuration that it has."""
+        pools = {name: Pool(name, pool.spec) for name, pool in configuration.pools.items()}
+        table = await asyncio.to_thread(RoutingTable, configuration, pools)
+        for route in table.routes.values():
+            try:
+                await self._embedder.prepare(route.matcher.examples)
+            except ConfigurationError as error:
+                raise ConfigurationError(f"RoutingDecision {route.name}: {error}") from None
+        self._fleet.configure(configuration, pools)
+        self.loaded = replace(self.loaded, configuration=configuration, table=table)
+        if not self.loaded.ready:
+            await self._prober.first_look(_FIRST_PROBE_SECONDS)
+            self.loaded = replace(self.loaded, ready=True)
+
+    async def _load_keys(self) -> None:
+        file = Path(self._settings.api_keys_file or "")
+        self.loaded = replace(self.loaded, api_keys=ApiKeys(file))
+        if not self.loaded.api_keys:
+            log.warning("%s holds no key, so every request is refused", file)
+
+    def _watched_files(self) -> list[Path]:
+        return manifest_files(self._paths) + self._calibration_files
+
+    async def _load_files(self) -> None:
+        load = await asyncio.to_thread(FileLoad, self._paths)
+        self._calibration_files = load.calibration_files
+        if faults := await asyncio.to_thread(faults_of, load) + load.unresolved:
+            raise ConfigurationError(*faults)
+        await self.configure(load.configuration)
+        for warning in warnings(load.configuration):
+            log.warning(warning)

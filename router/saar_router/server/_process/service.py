@@ -1,0 +1,101 @@
+"""Wires the parts of one router process together, and starts and stops them."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from itertools import count
+from typing import Any
+
+import msgspec
+
+from saar_router._embeddings.embedder import Embedder
+from saar_router.memory._ledger.recorder import Recorder
+from saar_router.memory._ledger.reports import Reports
+from saar_router.memory._ledger.trace import Trace
+from saar_router.memory._sessions.contract import MemoryUnavailable
+from saar_router.memory.factory import open_memory
+from saar_router.server._loaded import Loaded
+from saar_router.server._observers.habits import SharedHabits
+from saar_router.server._observers.logs import FailureLog
+from saar_router.server._observers.metrics import Metrics
+from saar_router.server._observers.routing_log import RoutingLog
+from saar_router.server._process.loading import Loader
+from saar_router.server._process.tasks import Tasks
+from saar_router.server.settings import Settings
+from saar_router.upstream._fleet.fleet import Fleet
+from saar_router.upstream._fleet.probes import Prober
+from saar_router.upstream._http.client import PoolClient
+
+log = logging.getLogger(__name__)
+
+
+class Service:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.draining = False
+        self.in_flight: set[asyncio.Task[Any]] = set()
+        self.sequence = count()
+        self.tasks = Tasks()
+
+        self.fleet = Fleet()
+        self.client = PoolClient(settings.connect_timeout)
+        self._prober = Prober(self.fleet, self.client)
+        self.embedder = Embedder(settings.embedding_model)
+
+        self.metrics = Metrics(self.fleet, settings.readings_folder)
+        self.loader = Loader(settings, self.fleet, self._prober, self.embedder)
+
+        self.memory, self.ledger = open_memory(
+            settings.redis_url,
+            ttl_seconds=settings.memory_ttl,
+            max_sessions=settings.max_sessions,
+            trace_ttl_seconds=settings.trace_ttl,
+            max_traces=settings.max_traces,
+            on_error=self.metrics.memory_error,
+        )
+        self.recorder = Recorder(self.ledger)
+        self.reports = Reports(self.ledger, self.recorder)
+        self.habits = SharedHabits(self.ledger, lambda: self.loaded.table)
+
+        self._routing_log = settings.routing_log_file and RoutingLog(settings.routing_log_file)
+
+        self._failure_log = FailureLog()
+        self._warned_of_identity = False
+
+    @property
+    def loaded(self) -> Loaded:
+        return self.loader.loaded
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        async with AsyncExitStack() as stack:
+            for resource in (self.client, self.ledger, self.memory):
+                stack.push_async_callback(resource.close)
+            stack.push_async_callback(self.tasks.stop)
+            stack.push_async_callback(self._flush)
+            await self.loader.follow_sources(self.tasks)
+            self.tasks.spawn(self._prober.run())
+            self.tasks.spawn(self.recorder.run())
+            self.tasks.spawn(self.habits.run())
+            self.tasks.spawn(self.metrics.share_with_other_workers())
+            yield
+
+    async def _flush(self) -> None:
+        with suppress(MemoryUnavailable):
+            await self.recorder.flush()
+
+    def record(self, trace: Trace) -> None:
+        encoded = msgspec.json.encode(trace)
+        self.recorder.add(trace, encoded)
+        self.metrics.observe(trace)
+        if trace.error:
+            self._failure_log.note(trace)
+        if self._routing_log:
+            self._routing_log.write(encoded)
+        if not trace.session_id and not self._warned_of_identity:
+            self._warned_of_identity = True
+            log.warning(
+                "A request came without a session id. Locks still hold, but each user turn is "
+                "routed as new; send x-session-id. saar_requests_without_session_total counts them."
+            )
