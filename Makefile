@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install bench demo test lint unit screenshot crds reference test-vllm test-clients e2e e2e-kind
+.PHONY: install bench bench-fleet demo test lint unit screenshot crds reference test-vllm test-clients e2e e2e-kind
 
 install: .venv/.dev ## Build .venv with everything that development needs
 
@@ -26,6 +26,9 @@ lint: install
 
 bench: install ## SAAR beside Switchyard, vllm-router, LiteLLM and nginx; about 17 minutes
 	$(BIN)/python -m benchmarks.performance $(ARGS)
+
+bench-fleet: install ## Routers on a simulated GPU pool; ARGS starts with a file of traces
+	$(BIN)/python -m benchmarks.fleet $(ARGS)
 
 unit: install
 	$(BIN)/pytest tests/unit

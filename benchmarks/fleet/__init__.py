@@ -1,0 +1,1 @@
+"""Routers before a simulated pool of vLLM replicas: python -m benchmarks.fleet TRACES"""
