@@ -6,21 +6,12 @@ round acts on a stale copy, least of all of its own last writes.
 
 import asyncio
 
-from saar_operator.plan.snapshot import Snapshot
+from saar_operator.plan.snapshot import OWNED_KINDS, Snapshot
 from saar_router.cluster._contract import names
 from saar_router.cluster._contract.pods import is_terminating
 from saar_router.cluster._kube.api import Api
-from saar_router.cluster._kube.kinds import (
-    CONFIG_MAP,
-    DEPLOYMENT,
-    MODEL_POOL,
-    POD,
-    ROUTING_DECISION,
-    SECRET,
-    SERVICE,
-    Kind,
-    Object,
-)
+from saar_router.cluster._kube.kinds import CONFIG_MAP, POD, RESOURCE_KINDS, SECRET, Kind, Object
+from saar_router.resources._kinds import KINDS
 
 
 async def observe(api: Api) -> Snapshot:
@@ -33,41 +24,32 @@ async def observe(api: Api) -> Snapshot:
     async def named(kind: Kind, name: str) -> dict[str, Object]:
         return await listed(kind, fieldSelector=f"metadata.name={name}")
 
-    (
-        pools,
-        decisions,
-        secrets,
-        routing,
-        keys,
-        deployments,
-        services,
-        pods,
-        routers,
-    ) = await asyncio.gather(
-        listed(MODEL_POOL),
-        listed(ROUTING_DECISION),
+    async def not_deleted(kind: Kind) -> dict[str, Object]:
+        items = await listed(kind)
+        return {name: item for name, item in items.items() if not is_terminating(item)}
+
+    whole = {KINDS[kind.name].attribute: not_deleted(kind) for kind in RESOURCE_KINDS}
+    whole |= {attribute: listed(kind) for kind, attribute in OWNED_KINDS.items()}
+    secrets, routing, keys, pods, routers, *lists = await asyncio.gather(
         listed(SECRET, labelSelector=names.selector(names.SECRET_LABELS)),
         named(CONFIG_MAP, names.ROUTING_MAP),
         named(SECRET, names.POOL_KEYS_SECRET),
-        listed(DEPLOYMENT),
-        listed(SERVICE),
         listed(POD, labelSelector=names.POOL_LABEL),
         listed(POD, labelSelector=names.selector(names.ROUTER_LABELS)),
+        *whole.values(),
     )
+    found = dict(zip(whole, lists, strict=True))
     calibrations: dict[str, Object] = {}
-    for name in filter(None, set(map(calibration_map_name, decisions.values()))):
+    for name in filter(None, set(map(calibration_map_name, found["decisions"].values()))):
         calibrations |= await named(CONFIG_MAP, name)
     return Snapshot(
-        pools={name: item for name, item in pools.items() if not is_terminating(item)},
-        decisions={name: item for name, item in decisions.items() if not is_terminating(item)},
         secrets=secrets,
         calibration_maps=calibrations,
         routing_map=routing.get(names.ROUTING_MAP),
         pool_keys=keys.get(names.POOL_KEYS_SECRET),
-        deployments=deployments,
-        services=services,
         pool_pods=list(pods.values()),
         router_pods=list(routers.values()),
+        **found,
     )
 
 

@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 from http import HTTPStatus
 
-from saar_operator.plan._status.conditions import events_for
+from saar_operator.plan._status.events import events_for
 from saar_router.cluster._kube.api import Api, ApiError
 from saar_router.cluster._kube.kinds import EVENT, Kind, Object
 

@@ -8,19 +8,12 @@ from typing import Any
 import kopf
 from kubernetes.client import Configuration as Credentials
 
+from saar_operator._kopf_session import kopf_session
+from saar_operator.plan.snapshot import OWNED_KINDS
 from saar_operator.reconciler import Reconciler
 from saar_router.cluster._contract import names
-from saar_router.cluster._kube.api import REQUEST_SECONDS, authorization
-from saar_router.cluster._kube.kinds import (
-    CONFIG_MAP,
-    DEPLOYMENT,
-    MODEL_POOL,
-    POD,
-    ROUTING_DECISION,
-    SECRET,
-    SERVICE,
-    Kind,
-)
+from saar_router.cluster._kube.api import REQUEST_SECONDS
+from saar_router.cluster._kube.kinds import CONFIG_MAP, POD, RESOURCE_KINDS, SECRET, Kind
 
 
 async def watch(
@@ -46,6 +39,8 @@ def _settings(watch_seconds: int) -> kopf.OperatorSettings:
     settings.scanning.disabled = True  # Scanning needs rights across the cluster.
     settings.posting.enabled = False
     settings.networking.request_timeout = REQUEST_SECONDS
+    settings.networking.error_backoffs = (0.5, 1, 2, 4, 4, 4)  # Then a watch starts over.
+    settings.watching.reconnect_backoff = 1
     settings.watching.server_timeout = watch_seconds
     settings.watching.client_timeout = watch_seconds + 2
     settings.watching.label_selectors["v1", SECRET.plural] = names.selector(names.SECRET_LABELS)
@@ -73,26 +68,18 @@ def _handlers(reconciler: Reconciler, credentials: Credentials) -> kopf.Operator
     async def tend(**_: Any) -> None:
         reconciler.tending.wake()
 
-    on(MODEL_POOL)(resource_changed)
-    on(ROUTING_DECISION)(resource_changed)
+    for kind in RESOURCE_KINDS:
+        on(kind)(resource_changed)
     on(SECRET)(publish)
     on(CONFIG_MAP)(tend)
     on(POD, labels=names.ROUTER_LABELS, id="router")(tend)
-    for kind in (POD, DEPLOYMENT, SERVICE):
+    for kind in (POD, *OWNED_KINDS):
         on(kind, labels={names.POOL_LABEL: kopf.PRESENT})(tend)
 
     @kopf.on.login(registry=registry)
-    async def login(**_: Any) -> kopf.ConnectionInfo:
-        scheme, _space, token = (authorization(credentials) or "").partition(" ")
-        return kopf.ConnectionInfo(
-            server=credentials.host,
-            ca_path=credentials.ssl_ca_cert,
-            insecure=not credentials.verify_ssl,
-            scheme=scheme or None,
-            token=token or None,
-            certificate_path=credentials.cert_file,
-            private_key_path=credentials.key_file,
-        )
+    async def login(**_: Any) -> kopf.AiohttpSession:
+        session = kopf_session(credentials)
+        return kopf.AiohttpSession(server=credentials.host, aiohttp_session=session)
 
     @kopf.on.probe(registry=registry)
     async def rounds(**_: Any) -> str:

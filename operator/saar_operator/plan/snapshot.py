@@ -4,13 +4,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from saar_router.cluster._contract.pods import has_ended, pool_of
-from saar_router.cluster._kube.kinds import Object
+from saar_router.cluster._contract.pods import not_ended, pool_of
+from saar_router.cluster._kube.kinds import DEPLOYMENT, SERVICE, Object
+
+OWNED_KINDS = {DEPLOYMENT: "deployments", SERVICE: "services"}
+"""What a pool may own, and the Snapshot's mapping of each."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Snapshot:
-    """Objects are by name. Pools and decisions that are being deleted count as gone."""
+    """Objects are by name. Resources that are being deleted count as gone."""
 
     pools: Mapping[str, Object] = field(default_factory=dict)
     decisions: Mapping[str, Object] = field(default_factory=dict)
@@ -24,8 +27,13 @@ class Snapshot:
     pool_pods: Sequence[Object] = ()
     router_pods: Sequence[Object] = ()
 
+    def namesakes(self, name: str) -> dict[str, Object]:
+        """What has this name among the objects that a pool may own, by kind."""
+        found = ((kind, getattr(self, each).get(name)) for kind, each in OWNED_KINDS.items())
+        return {kind.name: item for kind, item in found if item}
+
     def pods_of(self, pool: str) -> Sequence[Object]:
-        return [pod for pod in self.pods_ever_of(pool) if not has_ended(pod)]
+        return not_ended(self.pods_ever_of(pool))
 
     def pods_ever_of(self, pool: str) -> Sequence[Object]:
         """With those that have ended, which Kubernetes keeps after an eviction."""

@@ -91,7 +91,7 @@ _ROUTER = {
     "upstream.response": "upstream._http.response",
 }
 _OPERATOR = {
-    "plan.conditions": "plan._status.conditions",
+    "plan.conditions": "plan._status.conditions plan._status.events plan._verdicts plan._ownership",
     "plan.decision_status": "plan._status.decision_status",
     "plan.pod_trouble": "plan._status.pod_trouble",
     "plan.pool_status": "plan._status.pool_status",
@@ -102,7 +102,10 @@ _OPERATOR = {
     "plan.traffic": "plan._status.traffic",
     "plan.vllm_args": "plan._workloads.vllm_args",
     "plan.vllm_pod": "plan._workloads.vllm_pod",
-    "plan.workloads": "plan._workloads.workloads",
+    "plan.workloads": (
+        "_compat.workloads plan._workloads.workloads plan._workloads.naming "
+        "plan._workloads.scale_down"
+    ),
 }
 
 MOVED = {

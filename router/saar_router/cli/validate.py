@@ -7,7 +7,7 @@ from saar_router.cli.options import Files, MoreFiles, fail
 
 def validate(files: Files = None, more_files: MoreFiles = None) -> None:
     """Check manifests, and list every fault."""
-    from saar_router.resources.checks import warnings
+    from saar_router._warnings.review import warnings
     from saar_router.resources.files import FileLoad
     from saar_router.server.sources import faults_of
 
@@ -19,7 +19,5 @@ def validate(files: Files = None, more_files: MoreFiles = None) -> None:
         fail(*faults)
     for warning in (*load.unresolved, *warnings(load.configuration)):
         typer.echo(f"warning: {warning}", err=True)
-    for pool in load.configuration.pools.values():
-        typer.echo(f"ModelPool {pool.name}: valid")
-    for decision in load.configuration.decisions.values():
-        typer.echo(f"RoutingDecision {decision.name}: valid")
+    for resource in load.configuration.resources():
+        typer.echo(f"{resource.kind} {resource.name}: valid")

@@ -1,5 +1,6 @@
 """A router's configuration, put together from what the operator published."""
 
+import asyncio
 import base64
 import logging
 import math
@@ -8,11 +9,10 @@ from typing import NamedTuple
 
 from cachetools import TTLCache
 
+from saar_router._warnings.review import warnings
 from saar_router.cluster._contract.names import ROUTING_MAP
 from saar_router.cluster._contract.routing_map import (
-    AnyResource,
     Entry,
-    Key,
     calibration_of,
     key_ref,
     key_slot,
@@ -20,9 +20,9 @@ from saar_router.cluster._contract.routing_map import (
     require_format,
 )
 from saar_router.cluster._kube.kinds import Object
+from saar_router.resources._findings import Finding
+from saar_router.resources._kinds import KINDS, AnyResource, Key
 from saar_router.resources.configuration import Configuration, ConfigurationError
-from saar_router.resources.decision import RoutingDecision
-from saar_router.resources.pool import ModelPool
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +43,7 @@ class Assembly:
     def __init__(self) -> None:
         self._loaded: dict[Key, _Part] | None = None
         self._refused: TTLCache[Key, _Part] = TTLCache(math.inf, RETRY_SECONDS)
+        self._warned: set[Finding] = set()
 
     async def load(
         self,
@@ -73,27 +74,39 @@ class Assembly:
                     hold_back(key, "it was refused before")
 
         while parts != self._loaded:
+            configuration = _configuration(parts)
             try:
-                await use(_configuration(parts))
-                self._loaded = parts
+                await use(configuration)
             except ConfigurationError as error:
                 changed = [key for key, part in parts.items() if part != loaded.get(key)]
-                blamed = {key: f for key in changed for f in error.faults if f"{key}:" in f}
+                blamed = {key: f for key in changed for f in error.findings if f.is_about(key)}
                 if not blamed:
                     raise
                 for key, fault in blamed.items():
                     self._refused[key] = parts[key]
                     hold_back(key, fault)
+            else:
+                self._loaded = parts
+                await self._warn(configuration)
+
+    async def _warn(self, configuration: Configuration) -> None:
+        """Only of what is new, since a change to any object loads them all."""
+        found = await asyncio.to_thread(list, warnings(configuration, in_cluster=True))
+        for warning in found:
+            if warning not in self._warned:
+                log.warning("%s", warning)
+        self._warned = set(found)
 
 
 def _configuration(parts: Mapping[Key, _Part]) -> Configuration:
     named = [(key.name, part) for key, part in parts.items()]
-    return Configuration(
-        pools={n: p.resource for n, p in named if isinstance(p.resource, ModelPool)},
-        decisions={n: p.resource for n, p in named if isinstance(p.resource, RoutingDecision)},
+    configuration = Configuration(
         pool_keys={n: p.api_key for n, p in named if p.api_key is not None},
         calibrations={n: p.calibration for n, p in named if p.calibration is not None},
     )
+    for key, part in parts.items():
+        KINDS[key.kind].held_by(configuration)[key.name] = part.resource
+    return configuration
 
 
 def _api_key(resource: AnyResource, keys: Object | None) -> str | None:

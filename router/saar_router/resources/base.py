@@ -1,4 +1,4 @@
-"""What the two kinds have in common."""
+"""What the kinds have in common."""
 
 from enum import StrEnum
 from typing import Annotated, Any, Literal, Self

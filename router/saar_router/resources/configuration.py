@@ -1,16 +1,19 @@
 """A complete set of resources, with what they refer to."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from saar_router.resources._findings import Finding
+from saar_router.resources._kinds import KINDS, AnyResource
 from saar_router.resources.decision import RoutingDecision
 from saar_router.resources.pool import ModelPool
 
 
 class ConfigurationError(Exception):
-    def __init__(self, *faults: str) -> None:
-        super().__init__("\n".join(faults))
-        self.faults = faults
+    def __init__(self, *faults: Finding | str) -> None:
+        self.findings = tuple(Finding(message=f) if isinstance(f, str) else f for f in faults)
+        self.faults = tuple(map(str, faults))
+        super().__init__("\n".join(self.faults))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,3 +24,9 @@ class Configuration:
     """Each pool's API key, by the pool's name."""
     calibrations: Mapping[str, bytes] = field(default_factory=dict, repr=False)
     """Each decision's calibration file, by the decision's name."""
+    misspellings: Sequence[Finding] = field(default=(), compare=False)
+    """What the files spell in a way that a cluster refuses."""
+
+    def resources(self) -> Iterator[AnyResource]:
+        for kind in KINDS.values():
+            yield from kind.held_by(self).values()

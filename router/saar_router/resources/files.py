@@ -1,11 +1,16 @@
 """A configuration from files and folders."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from saar_router.resources.checks import missing_pools, shadowed_models
+from saar_router.resources._findings import Finding
+from saar_router.resources._kinds import KIND_NAMES, KINDS, Key, key_of
+from saar_router.resources._references import missing_pools, shadowed_models
+from saar_router.resources._spelling import misspellings
 from saar_router.resources.configuration import Configuration, ConfigurationError
 from saar_router.resources.decision import Calibration, RoutingDecision
 from saar_router.resources.parsing import is_foreign, parse_resource
@@ -36,38 +41,36 @@ class FileLoad:
     """One reading of the files, which gathers every fault rather than stop at the first."""
 
     def __init__(self, paths: Sequence[Path]) -> None:
-        self.faults: list[str] = []
+        self.findings: list[Finding] = []
         self.unresolved: list[str] = []
         """Keys and files that are out of reach here, though they may exist where SAAR runs."""
         self.calibration_files: list[Path] = []
-        self._pools: dict[str, ModelPool] = {}
-        self._decisions: dict[str, RoutingDecision] = {}
         self._keys: dict[str, str] = {}
         self._calibrations: dict[str, bytes] = {}
-        self._sources: dict[tuple[str, str], Path] = {}
+        self._misspellings: list[Finding] = []
+        self._sources: dict[Key, Path] = {}
         self._broken_names: set[str] = set()
+        self.configuration = Configuration(
+            pool_keys=self._keys, calibrations=self._calibrations, misspellings=self._misspellings
+        )
 
         for file in manifest_files(paths):
             self._read(file)
         self._check_references()
-        if not self._sources and not self.faults:
-            self.faults.append(f"{', '.join(map(str, paths))}: no ModelPool or RoutingDecision")
-        self.configuration = Configuration(
-            pools=self._pools,
-            decisions=self._decisions,
-            pool_keys=self._keys,
-            calibrations=self._calibrations,
-        )
+        if not self._sources and not self.findings:
+            self.findings.append(Finding(message=f"{', '.join(map(str, paths))}: no {KIND_NAMES}"))
+        self.faults = list(map(str, self.findings))
 
     def _read(self, file: Path) -> None:
         try:
             documents = read_documents(_read_bytes(file))
         except ValueError as error:
-            self.faults.append(f"{file}: {error}")
+            self.findings.append(Finding(file=str(file), message=str(error)))
             return
         for manifest in _unlisted(documents):
             if not isinstance(manifest, dict):
-                self.faults.append(f"{file}: a document must be an object with a kind")
+                message = "a document must be an object with a kind"
+                self.findings.append(Finding(file=str(file), message=message))
             elif not is_foreign(manifest) and not self._is_calibration(manifest):
                 self._add(file, manifest)
 
@@ -80,54 +83,59 @@ class FileLoad:
         try:
             resource = parse_resource(manifest)
         except ConfigurationError as error:
-            self.faults += [f"{file}: {fault}" for fault in error.faults]
+            self.findings += (replace(fault, file=str(file)) for fault in error.findings)
             if isinstance(metadata := manifest.get("metadata"), dict):
                 self._broken_names.add(str(metadata.get("name")))
             return
-        where = f"{file}: {resource.kind} {resource.name}"
-        if first := self._sources.get((resource.kind, resource.name)):
-            self.faults.append(f"{where}: is already defined in {first}")
+        key = key_of(resource)
+        if first := self._sources.get(key):
+            message = f"is already defined in {first}"
+            self.findings.append(Finding(file=str(file), subject=key, message=message))
             return
-        self._sources[resource.kind, resource.name] = file
-        if isinstance(resource, ModelPool):
-            self._pools[resource.name] = resource
-            if resource.spec.external and resource.spec.external.api_key:
-                self._resolve_key(where, resource.name, resource.spec.external.api_key)
-        else:
-            self._decisions[resource.name] = resource
-            if calibration := resource.spec.selector.calibration:
-                self._resolve_calibration(where, resource.name, calibration, file.parent)
+        self._sources[key] = file
+        KINDS[key.kind].held_by(self.configuration)[key.name] = resource
+        self._misspellings += (replace(m, file=str(file)) for m in misspellings(manifest, resource))
+        match resource:
+            case ModelPool(spec=spec) if spec.external and spec.external.api_key:
+                self._resolve_key(key, spec.external.api_key)
+            case RoutingDecision(spec=rules) if rules.selector.calibration:
+                self._resolve_calibration(key, rules.selector.calibration)
 
-    def _resolve_key(self, where: str, pool: str, source: ApiKey) -> None:
-        where += ": spec.external.apiKey"
+    def _resolve_key(self, pool: Key, source: ApiKey) -> None:
+        at = self._at(pool, "spec.external.apiKey")
         if source.env is None:
-            self.unresolved.append(f"{where}: secretKeyRef works only in a cluster; use env here")
+            self._out_of_reach(at(message="secretKeyRef works only in a cluster; use env here"))
         elif key := os.environ.get(source.env, "").strip():
-            self._keys[pool] = key
+            self._keys[pool.name] = key
         else:
-            self.unresolved.append(f"{where}: the variable {source.env} is not set")
+            self._out_of_reach(at(message=f"the variable {source.env} is not set"))
 
-    def _resolve_calibration(self, where: str, name: str, source: Calibration, base: Path) -> None:
-        where += ": spec.selector.calibration"
+    def _resolve_calibration(self, decision: Key, source: Calibration) -> None:
+        at = self._at(decision, "spec.selector.calibration")
         if source.file is None:
-            self.unresolved.append(f"{where}: configMapKeyRef works only in a cluster")
+            self._out_of_reach(at(message="configMapKeyRef works only in a cluster"))
             return
-        file = base / source.file
+        file = self._sources[decision].parent / source.file
         self.calibration_files.append(file)
         try:
-            self._calibrations[name] = _read_bytes(file)
+            self._calibrations[decision.name] = _read_bytes(file)
         except ValueError as error:
-            self.faults.append(f"{where}: {file}: {error}")
+            self.findings.append(at(message=f"{file}: {error}"))
+
+    def _at(self, subject: Key, field: str) -> Callable[..., Finding]:
+        return partial(Finding, file=str(self._sources[subject]), subject=subject, field=field)
+
+    def _out_of_reach(self, finding: Finding) -> None:
+        self.unresolved.append(str(finding))
 
     def _check_references(self) -> None:
+        pools = self.configuration.pools
         # A pool that has a fault of its own is not also reported as missing.
-        declared = self._broken_names | set(self._pools)
-        for decision in self._decisions.values():
-            where = (
-                f"{self._sources[decision.kind, decision.name]}: {decision.kind} {decision.name}"
-            )
-            faults = missing_pools(decision, declared) + shadowed_models(decision, self._pools)
-            self.faults += [f"{where}: {fault}" for fault in faults]
+        declared = self._broken_names | set(pools)
+        for decision in self.configuration.decisions.values():
+            faults = missing_pools(decision, declared) + shadowed_models(decision, pools)
+            file = self._sources[key_of(decision)]
+            self.findings += (replace(fault, file=str(file)) for fault in faults)
 
 
 def _read_bytes(file: Path) -> bytes:

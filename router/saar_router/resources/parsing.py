@@ -6,16 +6,11 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from saar_router.resources._findings import Finding
+from saar_router.resources._kinds import KIND_NAMES, KINDS, AnyResource, Key
 from saar_router.resources.base import GROUP, NAME_PATTERN
 from saar_router.resources.configuration import ConfigurationError
-from saar_router.resources.decision import RoutingDecision
 from saar_router.resources.match import NOT_BLANK_PATTERN
-from saar_router.resources.pool import ModelPool
-
-_KINDS: dict[str, type[ModelPool] | type[RoutingDecision]] = {
-    "ModelPool": ModelPool,
-    "RoutingDecision": RoutingDecision,
-}
 
 
 def suggest(name: str, known: list[str], cutoff: float = 0.6) -> str:
@@ -32,22 +27,25 @@ def is_foreign(manifest: dict[Any, Any]) -> bool:
         isinstance(api_version, str)
         and isinstance(kind, str)
         and GROUP not in api_version.lower()
-        and not suggest(kind, list(_KINDS), cutoff=0.85)
+        and not suggest(kind, list(KINDS), cutoff=0.85)
     )
 
 
-def parse_resource(manifest: dict[Any, Any]) -> ModelPool | RoutingDecision:
+def parse_resource(manifest: dict[Any, Any]) -> AnyResource:
     kind, metadata = manifest.get("kind"), manifest.get("metadata")
     name = metadata.get("name") if isinstance(metadata, dict) else None
-    label = f"{kind or 'object'} {name or '(unnamed)'}"
-    schema = _KINDS.get(str(kind))
-    if schema is None:
-        hint = suggest(str(kind), list(_KINDS))
-        raise ConfigurationError(f"{label}: kind: must be ModelPool or RoutingDecision{hint}")
+    subject = Key(str(kind or "object"), str(name or "(unnamed)"))
+    if subject.kind not in KINDS:
+        message = f"must be {KIND_NAMES}{suggest(str(kind), list(KINDS))}"
+        raise ConfigurationError(Finding(subject=subject, field="kind", message=message))
+    schema = KINDS[subject.kind].schema
     try:
         return schema.model_validate(manifest)
     except ValidationError as error:
-        faults = (f"{label}: {_path(e['loc'])}: {_cause(schema, e)}" for e in error.errors())
+        faults = (
+            Finding(subject=subject, field=_path(each["loc"]), message=_cause(schema, each))
+            for each in error.errors()
+        )
         raise ConfigurationError(*faults) from None
 
 

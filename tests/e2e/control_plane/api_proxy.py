@@ -1,15 +1,32 @@
-"""A proxy before the real API server that counts writes, and stalls or refuses watches."""
+"""A proxy before the real API server that counts writes, and stalls, refuses or garbles replies."""
 
 import json
 import ssl
 import threading
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from http import HTTPStatus
 from http.client import HTTPException, HTTPSConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
 from tests.e2e.harness.cluster import Cluster
+
+WATCHES = "watch=true"
+
+
+def refusal(status):
+    body = {"kind": "Status", "code": status, "message": HTTPStatus(status).phrase}
+    return status, json.dumps(body).encode()
+
+
+BAD_WATCHES = {
+    "throttled": refusal(429),
+    "unauthorized": refusal(401),
+    "not-json": (200, b"<html>\n"),
+    "no-event": (200, b"[]\n"),
+    "error-event": (200, b'{"type":"ERROR","object":%b}\n' % refusal(500)[1]),
+}
 
 
 @dataclass
@@ -17,7 +34,8 @@ class ApiProxy:
     cluster: Cluster
     """The cluster as seen through the proxy."""
     requests: list[tuple[str, str]] = field(default_factory=list)
-    refuse_watches: bool = False
+    replies: dict[str, tuple[int, bytes]] = field(default_factory=dict)
+    """What to answer, in the server's place, to a request whose path holds the key."""
     refused: int = 0
     stalls: int = 0
     closed: threading.Event = field(default_factory=threading.Event)
@@ -36,15 +54,16 @@ class ApiProxy:
 
 class _Handler(BaseHTTPRequestHandler):
     def forward(self):
-        proxy, is_watch = self.server.proxy, "watch=true" in self.path
+        proxy, is_watch = self.server.proxy, WATCHES in self.path
         stalls = proxy.stalls
-        if is_watch and proxy.refuse_watches:
-            proxy.refused += 1
-            self.begin(429)
-            self.wfile.write(b'{"kind":"Status","code":429,"message":"Too many requests"}')
-            return
-        proxy.requests.append((self.command, self.path))
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
+        for fragment, (status, content) in list(proxy.replies.items()):
+            if fragment in self.path:
+                proxy.refused += 1
+                self.begin(status)
+                self.wfile.write(content)
+                return
+        proxy.requests.append((self.command, self.path))
         headers = {"content-type": self.headers.get("content-type", ""), **self.server.login}
         with closing(self.server.connect()) as upstream, suppress(OSError, HTTPException):
             upstream.request(self.command, self.path, body, headers)

@@ -1,4 +1,4 @@
-"""A router's watch on its pools' pods, when the API server stalls or refuses it."""
+"""A router's watch on its pools' pods, when the API server stalls, refuses or garbles it."""
 
 import asyncio
 
@@ -8,12 +8,12 @@ from saar_operator.plan._publish.publication import routing_map
 from saar_operator.plan._publish.routing import Routing
 from saar_operator.plan.snapshot import Snapshot
 from saar_router.cluster.follow import follow_cluster
-from tests.e2e.control_plane.api_proxy import api_proxy
+from tests.e2e.control_plane.api_proxy import BAD_WATCHES, WATCHES, api_proxy
 from tests.e2e.harness.cluster import eventually
 from tests.e2e.harness.objects import play_replica, remove_pod
 
 
-@pytest.mark.parametrize("fault", ["stalled", "refused"])
+@pytest.mark.parametrize("fault", ["stalled", *BAD_WATCHES])
 async def test_a_deletion_that_the_watch_missed_is_found(
     control_plane, new_backend, tmp_path, monkeypatch, fault
 ):
@@ -28,7 +28,7 @@ async def test_a_deletion_that_the_watch_missed_is_found(
         if fault == "stalled":
             proxy.stall_open_watches()
         else:
-            proxy.refuse_watches = True
+            proxy.replies[WATCHES] = BAD_WATCHES[fault]
             eventually(lambda: proxy.refused >= 3)
         remove_pod(cluster, pod)
         eventually(lambda: announced[-1] == {})

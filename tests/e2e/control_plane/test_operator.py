@@ -1,11 +1,12 @@
 """The operator on a real control plane, with the tests playing the kubelet."""
 
 import json
+from http import HTTPStatus
 
 import pytest
 
-from saar_operator.plan._workloads.workloads import DELETION_COST
-from tests.e2e.control_plane.api_proxy import api_proxy
+from saar_operator.plan._workloads.scale_down import DELETION_COST
+from tests.e2e.control_plane.api_proxy import BAD_WATCHES, WATCHES, api_proxy, refusal
 from tests.e2e.control_plane.processes import operator
 from tests.e2e.harness.cluster import CommandFailed, eventually
 from tests.e2e.harness.objects import (
@@ -169,7 +170,7 @@ def test_nothing_is_written_at_rest_or_by_a_restart_and_no_object_waits_for_it(
     assert not cluster.get("saar")["items"]
 
 
-def test_the_operator_outlives_stalled_and_refused_watches(control_plane, tmp_path):
+def test_the_operator_outlives_stalled_refused_and_garbled_watches(control_plane, tmp_path):
     cluster = control_plane.new_namespace("stalls")
     cluster.apply(decision("d", "p"))
 
@@ -187,12 +188,46 @@ def test_the_operator_outlives_stalled_and_refused_watches(control_plane, tmp_pa
         edit(1)
         await_priority(1)
 
-        proxy.refuse_watches = True
-        eventually(lambda: proxy.refused >= 14)
-        edit(2)
-        proxy.refuse_watches = False
-        await_priority(2)
-        assert process.poll() is None
+        for priority, reply in enumerate(BAD_WATCHES.values(), start=2):
+            proxy.refused, proxy.replies[WATCHES] = 0, reply
+            eventually(lambda: proxy.refused >= 14)
+            edit(priority)
+            proxy.replies.clear()
+            await_priority(priority)
+        process.terminate()
+        assert process.wait(60) == 0
+
+
+def test_a_pool_that_cannot_be_applied_says_so_and_holds_up_no_other(control_plane, tmp_path):
+    cluster = control_plane.new_namespace("unapplied")
+    statuses = {"conflict": 409, "throttled": 429, "timeout": 504}
+    pools = [*statuses, "well"]
+    cluster.apply(*(vllm_pool(name, replicas=0) for name in pools), decision("d", *pools))
+    with api_proxy(cluster, tmp_path) as proxy:
+        proxy.replies |= {f"deployments/{name}?": refusal(n) for name, n in statuses.items()}
+        proxy.replies["secrets/saar-pool-keys?"] = refusal(504)
+        with operator(proxy.cluster, "--traffic-interval=3600"):
+            for name, status in statuses.items():
+                ready = await_reason(cluster, f"mp/{name}", "Ready", "WorkloadNotApplied")
+                assert ready["message"].endswith(HTTPStatus(status).phrase)
+            await_reason(cluster, "mp/well", "Ready", "ScaledToZero")
+            await_reason(cluster, "rd/d", "ResolvedRefs", "ResolvedRefs")
+            eventually(lambda: "d" in published(cluster))
+
+            proxy.replies.clear()
+            for name in statuses:
+                await_reason(cluster, f"mp/{name}", "Ready", "ScaledToZero")
+
+
+def test_a_warning_is_in_the_status_until_it_is_mended(cluster):
+    cluster.apply(external_pool("priced", URL, price={"input": 8}))
+    warning = await_reason(cluster, "mp/priced", "Warning", "DoubtfulSettings")
+    assert warning["message"].startswith("spec.price.cachedInput: is 0")
+    events = ["events", "--field-selector=involvedObject.name=priced,reason=DoubtfulSettings"]
+    assert [e["type"] for e in eventually(lambda: cluster.get(*events)["items"])] == ["Warning"]
+
+    cluster.patch("mp", "priced", {"spec": {"price": {"cachedInput": 1}}})
+    eventually(lambda: len(cluster.get("mp/priced")["status"]["conditions"]) == 1)
 
 
 def test_an_autoscaler_alone_decides_the_replica_count(cluster):

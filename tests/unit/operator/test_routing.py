@@ -8,7 +8,7 @@ import pytest
 
 from saar_operator.plan._publish.publication import pool_keys, routing_map
 from saar_operator.plan._publish.routing import plan_routing
-from saar_operator.plan._workloads.workloads import plan_workload
+from saar_operator.plan._workloads.workloads import wanted_objects
 from saar_router.cluster._contract.names import ROUTING_MAP
 from saar_router.cluster._contract.routing_map import FORMAT_ANNOTATION, RESOURCES_KEY
 from saar_router.cluster.assembly import Assembly
@@ -159,7 +159,7 @@ async def test_routers_get_an_ability_once_every_staying_replica_has_it():
     new = local(vllm={"responsesStore": True}, contextLength=8192)
 
     def replica(pool, **state):
-        deployment, _ = plan_workload(parse_resource(pool), snapshot(pool), "image")
+        deployment, *_ = wanted_objects(parse_resource(pool), snapshot(pool), "image")
         return pod(**state) | {"spec": deployment["spec"]["template"]["spec"]}
 
     async def abilities(*pods):
@@ -190,6 +190,14 @@ async def test_a_decision_that_a_router_cannot_load_holds_up_no_other():
     state = snapshot(local(), route("similar"), route("plain"))
     (configuration,) = await load(Assembly(), state, refuse="similar")
     assert configuration.decisions.keys() == {"plain"}
+
+
+async def test_a_router_logs_each_warning_once(caplog):
+    assembly, pool = Assembly(), hosted(price={"input": 8, "cachedInput": 0})
+    await load(assembly, snapshot(pool))
+    await load(assembly, snapshot(pool, local(), route()))
+    (line,) = caplog.messages
+    assert line.startswith("ModelPool hosted: spec.price.cachedInput: is 0")
 
 
 async def test_a_router_refuses_a_format_that_it_does_not_know():

@@ -1,12 +1,12 @@
 import pytest
 
 from saar_operator.plan._publish.routing import plan_routing
-from saar_operator.plan._status.conditions import events_for
 from saar_operator.plan._status.decision_status import decision_status
+from saar_operator.plan._status.events import events_for
 from saar_operator.plan._status.pool_status import pool_status
 from saar_operator.status_writer import TRAFFIC_WRITES_PER_ROUND, StatusWriter
 from saar_router.cluster._contract.report import Report
-from tests.unit.operator.snapshots import hosted, local, pod, route, snapshot, stored
+from tests.unit.operator.snapshots import FROM_SECRET, hosted, local, pod, route, snapshot, stored
 
 LOADED = Report(generations={"uid-agentic": 1, "uid-hosted": 1})
 
@@ -152,6 +152,61 @@ def test_each_transition_is_one_event():
     assert step([]) == [("Warning", "PoolNotFound")]
     assert step([]) == []
     assert step([local()]) == [("Normal", "ResolvedRefs")]
+
+
+@pytest.mark.parametrize(
+    ("state", "reason", "consequence"),
+    [
+        (snapshot(route()), "PoolNotFound", "Routers skip this decision, since"),
+        (
+            snapshot(route(), hosted("qwen", external={"apiKey": FROM_SECRET})),
+            "PoolNotAccepted",
+            "Routers skip this decision, since",
+        ),
+        (
+            snapshot(route(), after=snapshot(local()), pool_pods=[pod(draining=True)]),
+            "PoolNotFound",
+            "Routers skip this decision once its deleted pools have drained",
+        ),
+    ],
+    ids=["missing", "refused", "draining"],
+)
+def test_a_decision_without_a_pool_is_not_programmed(state, reason, consequence):
+    programmed = decision_status(route(), plan_routing(state), state, [LOADED], "now").conditions[2]
+    assert (programmed.status, programmed.reason) == ("False", reason)
+    assert programmed.message.startswith(consequence)
+
+
+def test_one_pool_is_enough_to_be_programmed():
+    status = of_decision(route("agentic", "qwen", "missing"), [LOADED])
+    assert reasons(status) == ["Accepted", "PoolNotFound", "Programmed"]
+
+
+def test_a_decisions_warnings_are_a_condition_and_each_new_text_an_event():
+    refs = [{"name": "qwen", "weight": 3}, {"name": "missing"}]
+    item = route(modelRefs=refs)
+
+    def step():
+        status = of_decision(item, [LOADED])
+        events = [e for e in events_for(item, status, "now") if e["reason"] == "DoubtfulSettings"]
+        item["status"] = status
+        return [(event["type"], event["message"]) for event in events]
+
+    weights = "Hybrid ignores weight and selector.seed; set selector.type to Random"
+    assert step() == [("Warning", weights)]
+    assert step() == []
+    item["spec"]["matches"] = [{"hasTools": True}]
+    ((_, message),) = step()
+    assert message.startswith(f"{weights}\nmodel auto: has no catch-all decision")
+    item["spec"] = route()["spec"]
+    assert step() == []
+    assert reasons(item["status"]) == ["Accepted", "ResolvedRefs", "Programmed"]
+
+
+def test_a_decision_without_a_pool_is_no_catch_all():
+    item = route(matches=[{"hasTools": True}])
+    status = of_decision(item, [LOADED], pools=[local(), route("rest", "missing")])
+    assert "no catch-all" in status["conditions"][-1]["message"]
 
 
 async def test_traffic_writes_are_capped_and_taken_in_turn():

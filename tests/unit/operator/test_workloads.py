@@ -2,20 +2,17 @@ import re
 
 import pytest
 
-from saar_operator.plan._status.conditions import Fault
-from saar_operator.plan._workloads.workloads import (
-    DELETION_COST,
-    deletion_costs,
-    plan_workload,
-    workload_name,
-)
+from saar_operator.plan._verdicts import Fault
+from saar_operator.plan._workloads.naming import workload_name
+from saar_operator.plan._workloads.scale_down import DELETION_COST, deletion_costs
+from saar_operator.plan._workloads.workloads import leftovers, wanted_objects
 from saar_router.cluster._contract.report import ReplicaFigures, Report
 from saar_router.resources.parsing import parse_resource
 from tests.unit.operator.snapshots import FROM_SECRET, local, pod, secrets, snapshot
 
 
 def plan(item, **others):
-    return plan_workload(parse_resource(item), snapshot(item, **others), "default:1")
+    return wanted_objects(parse_resource(item), snapshot(item, **others), "default:1")
 
 
 def pod_spec(item, **others):
@@ -97,6 +94,15 @@ def test_every_pool_gets_a_valid_name_of_its_own():
     chosen = set(map(workload_name, pools))
     assert len(chosen) == len(pools)
     assert all(re.fullmatch(r"[a-z]([-a-z0-9]{0,61}[a-z0-9])?", name) for name in chosen)
+
+
+def test_a_pool_loses_only_what_it_owns_and_no_longer_wants():
+    deployment, service = plan(local())
+    state = snapshot(local(), deployments={"qwen": deployment}, services={"qwen": service})
+    assert leftovers("qwen", state, [deployment, service]) == []
+    assert leftovers("qwen", state, [deployment]) == [service]
+    service["metadata"] = {"name": "qwen"}
+    assert leftovers("qwen", state) == [deployment]
 
 
 def test_sessions_outweigh_requests_in_a_pods_deletion_cost():

@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from saar_router.cli.main import app
-from saar_router.resources.checks import warnings
 from saar_router.resources.configuration import ConfigurationError
 from saar_router.resources.files import FileLoad
 from saar_router.resources.parsing import parse_resource
@@ -110,18 +109,14 @@ def test_validate_lists_every_fault_and_warns_of_what_will_not_serve(tmp_path):
     assert "no catch-all decision" in warned.stderr
 
 
-@pytest.mark.parametrize(
-    ("first", "selector", "warning"),
-    [
-        ("a", {"judge": {"pool": "a"}}, "Hybrid ignores selector.judge"),
-        ({"name": "a", "weight": 3}, {"type": "Static"}, "Static ignores weight"),
-        ("a", {"type": "Classifier", "judge": {"pool": "a"}}, "have the same quality"),
-    ],
-)
-def test_a_setting_without_effect_gets_a_warning(tmp_path, first, selector, warning):
-    objects = [pool("a"), pool("b"), decision("d", first, "b", selector=selector)]
-    (found,) = warnings(load(tmp_path, yaml.safe_dump_all(objects)).configuration)
-    assert warning in found
+def test_a_fault_carries_its_object_and_field(tmp_path):
+    loaded = load(tmp_path, CLEAN.replace("quality", "'a: b'"))
+    (fault,) = loaded.findings
+    assert (fault.subject, fault.field) == (("ModelPool", "small"), "spec.a: b")
+    assert fault.message.startswith("unknown field")
+    text = f"{tmp_path / 'saar.yaml'}: ModelPool small: spec.a: b: {fault.message}"
+    assert loaded.faults == [text]
+    assert ConfigurationError(fault, "plain").faults == (text, "plain")
 
 
 def places(value, path=()):

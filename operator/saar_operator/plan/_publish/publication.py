@@ -2,9 +2,9 @@
 
 import base64
 
+from saar_operator.plan._ownership import reference_to
 from saar_operator.plan._publish.routing import Routing
 from saar_operator.plan._publish.secrets import api_key
-from saar_operator.plan._status.conditions import reference_to
 from saar_operator.plan.snapshot import Snapshot
 from saar_router.cluster._contract import names
 from saar_router.cluster._contract.pods import is_terminating

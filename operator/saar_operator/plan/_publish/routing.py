@@ -7,24 +7,26 @@ object's last good generation in force, and of two objects that clash the newcom
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from saar_operator.plan._publish.secrets import api_key
 from saar_operator.plan._publish.served import as_served
-from saar_operator.plan._status.conditions import Fault, Verdict
+from saar_operator.plan._verdicts import Fault, Verdict
 from saar_operator.plan.snapshot import Snapshot
+from saar_router._warnings import review
 from saar_router.cluster._contract.pods import origin
 from saar_router.cluster._contract.routing_map import (
     CAPACITY_BYTES,
-    AnyResource,
     Entry,
-    Key,
     entry_for,
     key_ref,
     read_entries,
 )
 from saar_router.cluster._kube.kinds import Object
-from saar_router.resources.checks import shadowed_models
-from saar_router.resources.configuration import ConfigurationError
+from saar_router.resources._findings import Finding
+from saar_router.resources._kinds import KINDS, AnyResource, Key, key_of
+from saar_router.resources._references import shadowed_models
+from saar_router.resources.configuration import Configuration, ConfigurationError
 from saar_router.resources.decision import RoutingDecision
 from saar_router.resources.parsing import parse_resource
 from saar_router.resources.pool import ModelPool
@@ -40,7 +42,7 @@ class Routing:
     """Why an object's latest generation is not among the entries."""
 
     def put(self, resource: AnyResource, snapshot: Snapshot) -> None:
-        key = Key(resource.kind, resource.name)
+        key = key_of(resource)
         entry = entry_for(
             as_served(resource, snapshot.pods_of(resource.name))
             if isinstance(resource, ModelPool)
@@ -55,10 +57,16 @@ class Routing:
             )
         self.size = size
         self.entries[key] = entry
-        if isinstance(resource, ModelPool):
-            self.pools[resource.name] = resource
-        else:
-            self.decisions[resource.name] = resource
+        KINDS[key.kind].held_by(self)[key.name] = resource
+
+    @cached_property
+    def warnings(self) -> dict[Key | None, list[Finding]]:
+        """By their subject. Ask only once the plan is complete."""
+        in_force = Configuration(**{kind.attribute: kind.held_by(self) for kind in KINDS.values()})
+        found: dict[Key | None, list[Finding]] = {}
+        for warning in review.warnings(in_force, in_cluster=True):
+            found.setdefault(warning.subject, []).append(warning)
+        return found
 
 
 def plan_routing(snapshot: Snapshot) -> Routing:
@@ -66,7 +74,9 @@ def plan_routing(snapshot: Snapshot) -> Routing:
     for resource in _still_valid(snapshot):
         with suppress(Fault):
             routing.put(resource, snapshot)
-    for item in (*snapshot.decisions.values(), *snapshot.pools.values()):
+    # Pools come last: of two newcomers that claim one name, the decision gets it.
+    items = (item for kind in reversed(KINDS.values()) for item in kind.held_by(snapshot).values())
+    for item in items:
         try:
             resource = _parse(item)
             _check_references(resource, snapshot)
@@ -74,7 +84,7 @@ def plan_routing(snapshot: Snapshot) -> Routing:
             routing.put(resource, snapshot)
         except Fault as fault:
             key = Key(item["kind"], item["metadata"]["name"])
-            kept = (routing.pools if key.kind == "ModelPool" else routing.decisions).get(key.name)
+            kept = KINDS[key.kind].held_by(routing).get(key.name)
             note = f". Generation {kept.metadata.generation} stays in force" if kept else ""
             if isinstance(kept, ModelPool) and kept.spec.cordoned:
                 note += ", cordoned"
@@ -93,7 +103,7 @@ def _still_valid(snapshot: Snapshot) -> Iterator[AnyResource]:
             resource = entry.resource()
         except ConfigurationError:
             continue
-        item = (snapshot.pools if key.kind == "ModelPool" else snapshot.decisions).get(key.name)
+        item = KINDS[key.kind].held_by(snapshot).get(key.name)
         if item and item["metadata"]["uid"] == resource.metadata.uid:
             yield _without_missing_key(resource, snapshot)
         elif isinstance(resource, ModelPool) and any(map(origin, snapshot.pods_of(key.name))):
@@ -120,8 +130,7 @@ def _parse(item: Object) -> AnyResource:
     try:
         return parse_resource(item)
     except ConfigurationError as error:
-        faults = (fault.partition(": ")[2] for fault in error.faults)
-        raise Fault("Invalid", "; ".join(faults)) from None
+        raise Fault("Invalid", "; ".join(fault.detail for fault in error.findings)) from None
 
 
 def _check_references(resource: AnyResource, snapshot: Snapshot) -> None:
@@ -132,8 +141,8 @@ def _check_references(resource: AnyResource, snapshot: Snapshot) -> None:
 def _check_names(resource: AnyResource, routing: Routing, snapshot: Snapshot) -> None:
     if isinstance(resource, RoutingDecision):
         if clashes := shadowed_models(resource, routing.pools.keys() & snapshot.pools.keys()):
-            raise Fault("NameConflict", clashes[0])
-    elif resource.name not in routing.pools:
+            raise Fault("NameConflict", clashes[0].detail)
+    elif isinstance(resource, ModelPool) and resource.name not in routing.pools:
         for decision in routing.decisions.values():
             if resource.name in decision.spec.models:
                 raise Fault(

@@ -4,7 +4,7 @@ import base64
 import re
 from collections.abc import Mapping
 
-from saar_operator.plan._status.conditions import Fault
+from saar_operator.plan._verdicts import Fault
 from saar_router.cluster._contract.names import SECRET_LABELS, selector
 from saar_router.cluster._kube.kinds import Object
 from saar_router.resources.base import KeyRef

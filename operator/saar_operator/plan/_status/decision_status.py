@@ -3,14 +3,17 @@
 from collections.abc import Sequence
 
 from saar_operator.plan._publish.routing import Routing
-from saar_operator.plan._status.conditions import PENDING, Verdict, conditions_for
+from saar_operator.plan._status.conditions import conditions_for
+from saar_operator.plan._status.warning import warning_about
+from saar_operator.plan._verdicts import PENDING, Verdict
 from saar_operator.plan.snapshot import Snapshot
 from saar_operator.status import DecisionStatus
 from saar_router.cluster._contract.pods import condition
 from saar_router.cluster._contract.report import Report
-from saar_router.cluster._contract.routing_map import Key, calibration_of
+from saar_router.cluster._contract.routing_map import calibration_of
 from saar_router.cluster._kube.kinds import Object
-from saar_router.resources.checks import missing_pools
+from saar_router.resources._kinds import Key
+from saar_router.resources._references import missing_pools
 from saar_router.resources.configuration import ConfigurationError
 from saar_router.resources.decision import RoutingDecision
 
@@ -27,14 +30,17 @@ def decision_status(
     now: str,
 ) -> DecisionStatus:
     """`reports` has one entry for each ready router: None if it did not answer."""
-    name = item["metadata"]["name"]
-    if refusal := routing.refusals.get(Key("RoutingDecision", name)):
+    key = Key("RoutingDecision", item["metadata"]["name"])
+    if refusal := routing.refusals.get(key):
         verdicts = {"Accepted": refusal, "ResolvedRefs": _NOT_ACCEPTED, "Programmed": _NOT_ACCEPTED}
     else:
+        decision = routing.decisions[key.name]
+        poolless = _without_pools(decision, routing, snapshot)
         verdicts = {
             "Accepted": _ACCEPTED,
-            "ResolvedRefs": _resolved(routing.decisions[name], routing, snapshot),
-            "Programmed": _programmed(item, reports),
+            "ResolvedRefs": poolless or _resolved(decision, routing, snapshot),
+            "Programmed": poolless or _programmed(item, reports),
+            **warning_about(key, routing, decision.spec.models),
         }
     return DecisionStatus(
         observed_generation=item["metadata"]["generation"],
@@ -42,15 +48,32 @@ def decision_status(
     )
 
 
-def _resolved(decision: RoutingDecision, routing: Routing, snapshot: Snapshot) -> Verdict:
+def _without_pools(
+    decision: RoutingDecision, routing: Routing, snapshot: Snapshot
+) -> Verdict | None:
+    published = [ref.name for ref in decision.spec.model_refs if ref.name in routing.pools]
+    if any(name in snapshot.pools for name in published):
+        return None
+    when = " once its deleted pools have drained" if published else ""
+    consequence = f"Routers skip this decision{when}, since it has no pool"
+    return _skipped_pools(decision, routing, snapshot, consequence)
+
+
+def _skipped_pools(
+    decision: RoutingDecision, routing: Routing, snapshot: Snapshot, consequence: str
+) -> Verdict | None:
     if missing := missing_pools(decision, snapshot.pools):
-        return Verdict(False, "PoolNotFound", f"Routing skips a pool: {'; '.join(missing)}")
+        causes = "; ".join(fault.detail for fault in missing)
+        return Verdict(False, "PoolNotFound", f"{consequence}: {causes}")
     if refused := [name for name in decision.spec.pool_names if _is_skipped(name, routing)]:
-        return Verdict(
-            False,
-            "PoolNotAccepted",
-            f"Routing skips a pool. See: kubectl describe modelpool {' '.join(refused)}",
-        )
+        command = f"kubectl describe modelpool {' '.join(refused)}"
+        return Verdict(False, "PoolNotAccepted", f"{consequence}. See: {command}")
+    return None
+
+
+def _resolved(decision: RoutingDecision, routing: Routing, snapshot: Snapshot) -> Verdict:
+    if skipped := _skipped_pools(decision, routing, snapshot, "Routing skips a pool"):
+        return skipped
     try:
         calibration_of(decision, snapshot.calibration_maps)
     except ConfigurationError as error:

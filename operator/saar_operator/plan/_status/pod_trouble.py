@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from saar_operator.plan._status.conditions import Verdict
+from saar_operator.plan._verdicts import Verdict
 from saar_router.cluster._contract.pods import condition, vllm_status
 from saar_router.cluster._kube.kinds import Object
 from saar_router.resources.vllm import Vllm

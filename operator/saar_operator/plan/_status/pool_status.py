@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 
 from saar_operator.plan._publish.routing import Routing
-from saar_operator.plan._status.conditions import PENDING, Verdict, conditions_for
+from saar_operator.plan._status.conditions import conditions_for
 from saar_operator.plan._status.pod_trouble import slow_start, trouble_of
-from saar_operator.plan._workloads.workloads import pod_selector
+from saar_operator.plan._status.warning import warning_about
+from saar_operator.plan._verdicts import PENDING, Verdict
+from saar_operator.plan._workloads.naming import pod_selector
 from saar_operator.status import PoolStatus
 from saar_router.cluster._contract.names import selector
-from saar_router.cluster._contract.pods import condition, has_ended, is_ready, is_terminating
+from saar_router.cluster._contract.pods import condition, is_ready, is_terminating, not_ended
 from saar_router.cluster._contract.report import Report
-from saar_router.cluster._contract.routing_map import Key
 from saar_router.cluster._kube.kinds import Object
+from saar_router.resources._kinds import Key
 from saar_router.resources.vllm import Vllm
 
 _TOOLS = Verdict(True, "ToolParserSet", "The pool takes requests with tools")
@@ -33,12 +35,13 @@ def pool_status(
 ) -> PoolStatus:
     """`workload` is the pool's Deployment, or why it could not be applied."""
     name = item["metadata"]["name"]
+    key = Key("ModelPool", name)
     evicted = [pod for pod in pods if pod["status"].get("reason") == "Evicted"]
-    pods = [pod for pod in pods if not has_ended(pod)]
+    pods = not_ended(pods)
     staying = [pod for pod in pods if not is_terminating(pod)]
     pool = routing.pools.get(name)
     vllm = pool.spec.vllm if pool else None
-    if refusal := routing.refusals.get(Key("ModelPool", name)):
+    if refusal := routing.refusals.get(key):
         ready = refusal
     elif isinstance(workload, Verdict):
         ready = workload
@@ -51,7 +54,7 @@ def pool_status(
         verdicts["ToolCalling"] = _TOOLS if vllm.tool_call_parser else _NO_TOOLS
     status = PoolStatus(
         observed_generation=item["metadata"]["generation"],
-        conditions=conditions_for(item, verdicts, now),
+        conditions=conditions_for(item, verdicts | warning_about(key, routing), now),
     )
     if "vllm" not in item["spec"]:
         return status

@@ -1,5 +1,7 @@
 """Facts read from a pod."""
 
+from collections.abc import Iterable
+
 from saar_router.cluster._contract.names import POOL_ANNOTATION, PORT_NAME, VLLM_CONTAINER
 from saar_router.cluster._kube.kinds import Object
 from saar_router.policy.state import Replica
@@ -20,6 +22,10 @@ def is_terminating(item: Object) -> bool:
 
 def has_ended(pod: Object) -> bool:
     return pod["status"].get("phase") in ("Succeeded", "Failed")
+
+
+def not_ended(pods: Iterable[Object]) -> list[Object]:
+    return [pod for pod in pods if not has_ended(pod)]
 
 
 def pool_of(pod: Object) -> str:

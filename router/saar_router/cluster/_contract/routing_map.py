@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from saar_router.cluster._kube.kinds import Object
 from saar_router.policy._signals.calibration import DemandModel
+from saar_router.resources._kinds import AnyResource, Key
 from saar_router.resources.base import KeyRef
 from saar_router.resources.configuration import ConfigurationError
 from saar_router.resources.decision import RoutingDecision
@@ -27,16 +28,6 @@ RESOURCES_KEY = "resources.yaml"
 CAPACITY_BYTES = 1 << 20
 
 _NOT_PLAIN_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufffe\uffff]")
-
-AnyResource = ModelPool | RoutingDecision
-
-
-class Key(NamedTuple):
-    kind: str
-    name: str
-
-    def __str__(self) -> str:
-        return f"{self.kind} {self.name}"
 
 
 class Entry(NamedTuple):
@@ -90,7 +81,9 @@ def key_slot(ref: KeyRef) -> str:
 
 
 def calibration_of(resource: AnyResource, config_maps: Mapping[str, Object]) -> bytes | None:
-    calibration = None if isinstance(resource, ModelPool) else resource.spec.selector.calibration
+    if not isinstance(resource, RoutingDecision):
+        return None
+    calibration = resource.spec.selector.calibration
     ref = calibration.config_map_key_ref if calibration else None
     if ref is None:
         return None

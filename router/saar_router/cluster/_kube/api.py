@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import aiohttp
 import msgspec
+from aiohttp.http import HttpProcessingError
 from kubernetes.client import Configuration as Credentials
 from kubernetes.config import ConfigException, load_incluster_config, load_kube_config
 from yaml import YAMLError
@@ -25,7 +26,7 @@ LONGEST_EVENT_BYTES = 4 << 20
 
 
 class ApiError(Exception):
-    """The API server refused a request or, with status 0, did not answer it."""
+    """The API server refused a request or, with status 0, gave no usable answer."""
 
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
@@ -165,6 +166,8 @@ class Api:
         except (aiohttp.ClientError, TimeoutError) as error:
             cause = str(error) or type(error).__name__
             raise ApiError(0, f"no answer about {kind.plural}: {cause}") from error
+        except (ValueError, HttpProcessingError) as error:
+            raise ApiError(0, f"an unreadable answer about {kind.plural}: {error}") from error
 
 
 async def _refusal(response: aiohttp.ClientResponse) -> str:
@@ -173,16 +176,23 @@ async def _refusal(response: aiohttp.ClientResponse) -> str:
     return f"{response.status} {response.reason} for {response.url.path}"
 
 
-@asynccontextmanager
-async def connect(credentials: Credentials, namespace: str) -> AsyncIterator[Api]:
+def open_session(
+    credentials: Credentials, *middlewares: aiohttp.ClientMiddlewareType
+) -> aiohttp.ClientSession:
     tls = ssl.create_default_context(cafile=credentials.ssl_ca_cert)
     if credentials.cert_file:
         tls.load_cert_chain(credentials.cert_file, credentials.key_file)
     if not credentials.verify_ssl:
         tls.check_hostname = False
         tls.verify_mode = ssl.CERT_NONE
-    connector = aiohttp.TCPConnector(ssl=tls)
-    async with aiohttp.ClientSession(
-        connector=connector, read_bufsize=LONGEST_EVENT_BYTES
-    ) as session:
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(ssl=tls),
+        read_bufsize=LONGEST_EVENT_BYTES,
+        middlewares=middlewares,
+    )
+
+
+@asynccontextmanager
+async def connect(credentials: Credentials, namespace: str) -> AsyncIterator[Api]:
+    async with open_session(credentials) as session:
         yield Api(session, credentials, namespace)

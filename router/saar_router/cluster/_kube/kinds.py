@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from saar_router.resources._kinds import KINDS
 from saar_router.resources.base import API_VERSION
 
 Object = dict[str, Any]
@@ -24,3 +25,5 @@ POD = Kind("v1", "Pod")
 ROUTING_DECISION = Kind(API_VERSION, "RoutingDecision")
 SECRET = Kind("v1", "Secret")
 SERVICE = Kind("v1", "Service")
+
+RESOURCE_KINDS = [Kind(API_VERSION, name) for name in KINDS]

@@ -37,6 +37,8 @@ class Mirror:
             except ApiError as error:
                 if error.status != HTTPStatus.GONE:
                     log.warning("Watching %s again in %g s: %s", self._kind.plural, pause, error)
+            except Exception:
+                log.exception("Watching %s again in %g s", self._kind.plural, pause)
             await asyncio.sleep(pause)
             pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
 

@@ -1,0 +1,1 @@
+"""Released shapes that today's operator no longer has. Nothing else imports from here."""

@@ -1,0 +1,1 @@
+"""What works, though hardly as its author means it to."""

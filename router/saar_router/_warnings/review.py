@@ -1,0 +1,45 @@
+"""Every warning, for `saar validate`, the router's log and the operator's status alike."""
+
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+
+from saar_router._warnings.decisions import decision_warnings
+from saar_router._warnings.pools import pool_warnings
+from saar_router.resources._findings import Finding
+from saar_router.resources._kinds import Key
+from saar_router.resources.configuration import Configuration
+from saar_router.resources.match import Match
+
+
+def warnings(configuration: Configuration, *, in_cluster: bool = False) -> Iterator[Finding]:
+    yield from configuration.misspellings
+    for pool in configuration.pools.values():
+        yield from pool_warnings(pool, in_cluster=in_cluster)
+    yield from _uncaught_models(configuration)
+    for decision in configuration.decisions.values():
+        yield from decision_warnings(decision, configuration.pools)
+
+
+def model_key(name: str) -> Key:
+    """The subject of a warning about all the decisions that serve this name."""
+    return Key("model", name)
+
+
+def _uncaught_models(configuration: Configuration) -> Iterator[Finding]:
+    decisions = [
+        decision.spec
+        for decision in configuration.decisions.values()
+        if any(ref.name in configuration.pools for ref in decision.spec.model_refs)
+    ]
+    caught = {
+        name
+        for spec in decisions
+        if not spec.matches or Match() in spec.matches
+        for name in spec.models
+    }
+    for name in dict.fromkeys(name for spec in decisions for name in spec.models):
+        if name not in caught and not any(fnmatchcase(name, pattern) for pattern in caught):
+            yield Finding(
+                subject=model_key(name),
+                message="has no catch-all decision, so unmatched requests get a 400",
+            )
