@@ -1,6 +1,7 @@
 """One request's way to one pool and its reply's way back, as bytes in and bytes out."""
 
 import re
+from codecs import BOM_UTF8
 from typing import Any
 
 import msgspec
@@ -12,7 +13,9 @@ from saar_router.protocols.errors import ApiError
 from saar_router.protocols.pool_errors import PoolError
 from saar_router.protocols.replies import REPLIES
 from saar_router.protocols.requests import Request
-from saar_router.protocols.sse import EventSplitter, event_data
+from saar_router.protocols.requests._images import without_images
+from saar_router.protocols.requests.fields import OBJECT
+from saar_router.protocols.sse import CR, EventSplitter, event_data
 from saar_router.protocols.translation import Translation
 from saar_router.protocols.usage import Usage
 from saar_router.resources.pool import Api
@@ -62,6 +65,11 @@ class Passage:
         if history is not None:
             changes[request.history_field] = history
         self.dropped_reasoning = history is not None
+        self.dropped_images = request.size.has_images and not spec.takes_images
+        if self.dropped_images:
+            name = request.history_field
+            kept = msgspec.Raw(msgspec.json.encode(changes.get(name, request.fields[name])))
+            changes[name] = without_images(kept, request.api)
         if self.api is request.api:
             self._translation = None
             refuses_options = spec.external and "stream_options" in spec.external.omit_fields
@@ -113,17 +121,18 @@ class Passage:
 
     def whole(self, body: bytes) -> bytes:
         """The client's body for the pool's unstreamed one."""
+        body = body.removeprefix(BOM_UTF8)
         self._meter.add_body(body)
         if self._translation:
             body = self._translation.reply(body)
         try:
             self.reply.read_body(body)
+            fields = OBJECT.decode(body) if self._echo else {}
         except _UNREADABLE:
             raise broken_reply(f"The pool's reply is not {self.api} JSON.") from None
         if self.reply.error and not self.reply.response_id:
             raise PoolError(self.api, body)
         if self._echo:
-            fields = msgspec.json.decode(body, type=dict[str, msgspec.Raw])
             body = msgspec.json.encode({**fields, "model": self._echo})
         self.started = self.reply.ended = True
         return body
@@ -133,7 +142,12 @@ class Passage:
 
         Raises the pool's error if that comes before any content, so that it keeps its status.
         """
-        if self._relays and not self._splitter.has_unfinished and self.reply.is_routine(chunk):
+        if (
+            self._relays
+            and not self._splitter.has_unfinished
+            and CR not in chunk
+            and self.reply.is_routine(chunk)
+        ):
             # Spelled out, since a call would cost more than the counting.
             self._meter.stream_bytes += len(chunk)
             self._meter.latest.append(chunk)
@@ -230,6 +244,6 @@ class Passage:
 def _is_whole(data: bytes) -> bool:
     """A server may leave the blank line off its last event."""
     try:
-        return data == b"[DONE]" or bool(msgspec.json.decode(data, type=dict[str, msgspec.Raw]))
+        return data == b"[DONE]" or bool(OBJECT.decode(data))
     except _UNREADABLE:
         return False

@@ -1,6 +1,7 @@
 """A pool's error, read from its body and put in the form that the client knows."""
 
 import re
+from codecs import BOM_UTF8
 from contextlib import suppress
 from typing import Any
 
@@ -52,11 +53,11 @@ class PoolError(ApiError):
         inner = document.get("error")
         error = inner if isinstance(inner, dict) else document
         text = error.get("message") or inner or document.get("detail")
-        message = str(text or body.decode(errors="replace").strip() or "The pool gave no reason.")
+        message = _text(text or body.decode(errors="replace").strip() or "The pool gave no reason.")
         code, param = error.get("code"), error.get("param")
         if status is None:
             stated = code if isinstance(code, int) and 400 <= code < 600 else None
-            kind = _STATUS_OF_TYPE.get(str(code)) or _STATUS_OF_TYPE.get(str(error.get("type")))
+            kind = _STATUS_OF_TYPE.get(_text(code)) or _STATUS_OF_TYPE.get(_text(error.get("type")))
             status = stated or kind or 502
         super().__init__(
             status,
@@ -95,7 +96,13 @@ class PoolError(ApiError):
         return self._original.get(api) or super().body(api)
 
 
+def _text(value: object) -> str:
+    with suppress(RecursionError):
+        return str(value)
+    return "The pool's reason is nested too deeply to show."
+
+
 def _document(body: bytes) -> dict[str, Any]:
     with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        return msgspec.json.decode(body, type=dict[str, Any])
+        return msgspec.json.decode(body.removeprefix(BOM_UTF8), type=dict[str, Any])
     return {}

@@ -1,25 +1,37 @@
 """Server-sent events, from bytes that may be cut anywhere."""
 
 import re
+from codecs import BOM_UTF8
 
 from saar_router.protocols.errors import ApiError
 
 KEEP_ALIVE = b": keep-alive\n\n"
 MAX_EVENT_BYTES = 64 * 2**20
+CR = ord("\r")
 
 _BLANK_LINE = re.compile(rb"\n\r?\n")
+_LONE_CR = re.compile(rb"\r(?!\n)")
 
 
 class EventSplitter:
-    """Gives whole events, each with its closing blank line, so that they join to the input."""
+    """Gives whole events, each with its closing blank line, so that they join to the input.
+
+    Only what few clients can read is changed: a leading BOM goes, and a lone CR becomes LF.
+    """
 
     def __init__(self) -> None:
         self._rest = bytearray()
+        self._at_start = True
+        self._undecided = b""
+        """The start of what may be a BOM, or a CR that LF may follow."""
+        self._skips_lf = False
         self.has_unfinished = False
 
     def feed(self, chunk: bytes) -> list[bytes]:
         rest = self._rest
-        if not rest and chunk.find(b"\n") == len(chunk) - 2 and chunk.endswith(b"\n\n"):
+        if self._at_start or self.has_unfinished or CR in chunk:
+            chunk = self._plain(chunk)
+        elif chunk.find(b"\n") == len(chunk) - 2 and chunk.endswith(b"\n\n"):
             return [chunk]
         # A blank line can start in the last two bytes of what was searched before.
         searched = max(0, len(rest) - 2)
@@ -29,21 +41,39 @@ class EventSplitter:
             events.append(bytes(rest[start : blank_line.end()]))
             start = blank_line.end()
         del rest[:start]
-        self.has_unfinished = bool(rest)
+        self.has_unfinished = bool(rest or self._undecided or self._skips_lf)
         if len(rest) > MAX_EVENT_BYTES:
             raise ApiError(502, "bad_upstream_reply", "The pool sent an event of over 64 MiB.")
         return events
 
+    def _plain(self, chunk: bytes) -> bytes:
+        chunk, self._undecided = self._undecided + chunk, b""
+        if self._at_start:
+            if BOM_UTF8.startswith(chunk):
+                self._undecided = chunk
+                return b""
+            chunk, self._at_start = chunk.removeprefix(BOM_UTF8), False
+        if self._skips_lf and chunk:
+            chunk, self._skips_lf = chunk.removeprefix(b"\n"), False
+        if CR not in chunk:
+            return chunk
+        if chunk.endswith(b"\r\r"):
+            # The event is whole, and no more may come for a long time.
+            self._skips_lf = True
+        elif chunk.endswith(b"\r"):
+            chunk, self._undecided = chunk[:-1], b"\r"
+        return _LONE_CR.sub(b"\n", chunk)
+
     @property
     def unfinished(self) -> bytes:
-        return bytes(self._rest)
+        return bytes(self._rest) + self._undecided
 
 
 def event_data(event: bytes) -> bytes:
     """The event's data, which is empty for a comment."""
     if event.startswith(b"data:") and event.find(b"\n") == len(event) - 2:
         return event[5:-2].strip()
-    return b"\n".join(line[5:].strip() for line in event.split(b"\n") if line.startswith(b"data:"))
+    return b"\n".join(line[5:].strip() for line in event.splitlines() if line.startswith(b"data:"))
 
 
 def encode_event(data: bytes, name: str | None = None) -> bytes:

@@ -1,5 +1,7 @@
 import json
+from codecs import BOM_UTF8
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -10,8 +12,14 @@ from saar_router.protocols.passage import Passage
 from saar_router.protocols.requests import parse_request
 from saar_router.resources.pool import Api
 from tests.support.deciding import pool, table_of
-from tests.support.replies import Answer
-from tests.unit.protocols.passing import body_for
+from tests.support.replies import Answer, parse_events
+from tests.unit.protocols.passing import (
+    LINE_ENDS,
+    body_for,
+    every_pair,
+    passage_for,
+    with_line_ends,
+)
 
 POOL = table_of(pool("p")).pools["p"]
 APIS = st.sampled_from(list(Api))
@@ -36,16 +44,54 @@ def relay(api, pieces):
 @given(APIS, ANSWERS, st.sampled_from([b"\n", b"\r\n"]), st.data())
 def test_a_stream_cut_at_any_byte_gives_the_same_output_and_accounting(api, answer, newline, data):
     stream = b"".join(answer.events(api, "m")).replace(b"\n", newline)
-    cuts = sorted(data.draw(st.lists(st.integers(0, len(stream)), max_size=6)))
-    some = [stream[start:end] for start, end in zip([0, *cuts], [*cuts, None], strict=True)]
-    every = [stream[at : at + 1] for at in range(len(stream))]
-    for pieces in ([stream], some, every):
+    for pieces in cut_three_ways(stream, data):
         output, passage = relay(api, pieces)
         assert output == stream
         usage = passage.usage
         assert (usage.prompt_tokens, usage.cached_tokens) == (answer.prompt, answer.cached)
         assert usage.completion_tokens == answer.completion
         assert passage.reply.called_tool == bool(answer.calls)
+
+
+def cut_three_ways(stream, data):
+    cuts = sorted(data.draw(st.lists(st.integers(0, len(stream)), max_size=6)))
+    some = [stream[start:end] for start, end in zip([0, *cuts], [*cuts, None], strict=True)]
+    return [stream], some, [stream[at : at + 1] for at in range(len(stream))]
+
+
+@given(APIS, APIS, ANSWERS, st.sampled_from([b"", BOM_UTF8]), LINE_ENDS, st.data())
+def test_a_bom_and_any_line_ends_cut_at_any_byte_lose_no_event(
+    client, spoken, answer, bom, ends, data
+):
+    plain = b"".join(answer.events(spoken, "m"))
+    stream = bom + with_line_ends(plain, ends)
+
+    def outcome(pieces):
+        passage = passage_for(client, spoken, stream=True)
+        output = b"".join(map(passage.feed, pieces)) + passage.close()
+        events = parse_events(output)
+        # A translation makes up ids.
+        return events if client is spoken else len(events), passage.usage, passage.failure
+
+    expected = outcome([plain])
+    for pieces in cut_three_ways(stream, data):
+        assert outcome(pieces) == expected
+
+
+@pytest.mark.parametrize("api", Api)
+def test_an_event_that_ends_in_cr_does_not_wait_for_the_next_byte(api):
+    passage = passage_for(api, api, stream=True)
+    for event in Answer().events(api, "m"):
+        passage.feed(event.replace(b"\n", b"\r"))
+    assert passage.reply.ended
+
+
+@every_pair
+def test_a_body_may_start_with_a_bom(client, spoken):
+    body = BOM_UTF8 + json.dumps(Answer("words").body(spoken, "m")).encode()
+    output = passage_for(client, spoken).whole(body)
+    assert output.startswith(b"{")
+    assert b"words" in output
 
 
 WORDS = st.sampled_from(

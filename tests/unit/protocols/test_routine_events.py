@@ -14,6 +14,7 @@ from saar_router.protocols.requests import parse_request
 from saar_router.resources.pool import Api, ModelPool
 from tests.support.manifests import pool
 from tests.support.replies import Answer, event
+from tests.unit.protocols.passing import LINE_ENDS, with_line_ends
 
 POOL = Pool("p", ModelPool.model_validate(pool("p", "http://127.0.0.1:1/v1")).spec)
 BODY = json.dumps(
@@ -37,14 +38,14 @@ def outcome(api, chunks, *, decode_all):
     api=st.sampled_from(Api),
     text=st.sampled_from(TEXTS),
     calls=st.sampled_from([[], ["a", "b"]]),
-    ending=st.sampled_from([b"\n", b"\r\n"]),
+    ends=st.just([b"\n"]) | LINE_ENDS,
     breaks_at=st.integers(2, 30),
     data=st.data(),
 )
-def test_skipping_routine_events_changes_nothing(api, text, calls, ending, breaks_at, data):
+def test_skipping_routine_events_changes_nothing(api, text, calls, ends, breaks_at, data):
     events = Answer(text, calls, signature="sealed").events(api, "m")
     events.insert(breaks_at, ERROR)
-    events = [one.replace(b"\n", ending) for one in events]
+    events = [with_line_ends(one, ends) for one in events]
     stream = b"".join(events)
     borders = [len(b"".join(events[:count])) for count in range(len(events))]
     cuts = data.draw(st.sets(st.sampled_from(borders) | st.integers(0, len(stream)), min_size=6))

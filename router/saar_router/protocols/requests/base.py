@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Raw
 from msgspec.json import Decoder
 
+from saar_router.protocols._reported import MAX_PLAUSIBLE_TOKENS
 from saar_router.protocols.digest import digest
 from saar_router.protocols.errors import ApiError, invalid_request
 from saar_router.protocols.requests.fields import FLAG, LIMIT, NAME, decode, decode_body, is_filled
@@ -53,7 +54,7 @@ class Request:
         self.stream = bool(self.field("stream", FLAG))
         self.has_tools = is_filled(self.fields.get("tools") or self.fields.get("functions"))
         limits = [self.field(name, LIMIT) or 0 for name in self._limit_fields]
-        self.max_output_tokens = max(0, *limits)
+        self.max_output_tokens = min(max(0, *limits), MAX_PLAUSIBLE_TOKENS)
 
         conversation = self.field("conversation", _CONVERSATION)
         self.conversation_id = (

@@ -39,7 +39,7 @@ def seals_of(details: Raw) -> list[str]:
     """The signatures and ciphertexts of `reasoning_details`, whose shape no reference fixes."""
     try:
         return [seal for d in _DETAILS.decode(details) if (seal := d.signature or d.data)]
-    except (msgspec.DecodeError, UnicodeDecodeError):
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         return []
 
 
@@ -108,10 +108,10 @@ class ChatRequest(Request):
         last = next(places, None)
         if last is None:
             return None
-        history: list[Any] = list(ARRAY.decode(self.fields["messages"]))
+        history: list[Any] = list(decode(ARRAY, self.fields["messages"]))
         for index in self._seals:
             if index <= last:
-                fields = OBJECT.decode(history[index]).items()
+                fields = decode(OBJECT, history[index]).items()
                 history[index] = {
                     name: raw for name, raw in fields if name not in _REASONING_FIELDS
                 }

@@ -9,6 +9,7 @@ from msgspec import Raw
 from msgspec.json import Decoder
 
 from saar_router.protocols.errors import ApiError, invalid_request
+from saar_router.protocols.requests._value_limit import check_value_count
 
 T = TypeVar("T")
 
@@ -45,15 +46,21 @@ def decode(decoder: Decoder[T], data: bytes | Raw, field: str | None = None) -> 
     except msgspec.ValidationError as error:
         cause = str(error).replace("`$", f"`{field or ''}")
         raise invalid_request(f"Invalid {field or 'request body'}: {cause}", field) from None
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise invalid_request(f"The request body is not valid JSON: {error}") from None
-    except RecursionError:
-        raise invalid_request("The request body's JSON is nested too deeply.") from None
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise not_json(error) from None
+
+
+def not_json(error: Exception) -> ApiError:
+    if isinstance(error, RecursionError):
+        return invalid_request("The request body's JSON is nested too deeply.")
+    return invalid_request(f"The request body is not valid JSON: {error}")
 
 
 def decode_body(body: bytes) -> dict[str, Raw]:
+    check_value_count(body)
+    body = body.removeprefix(BOM_UTF8)
     try:
-        return decode(OBJECT, body.removeprefix(BOM_UTF8))
+        return decode(OBJECT, body)
     except ApiError:
         # JavaScript clients cut long tool output even inside an emoji, and resend it for good.
         mended, count = _LONE_SURROGATE.subn(_mend, body)
@@ -72,7 +79,8 @@ def _mend(escape: re.Match[bytes]) -> bytes:
 def texts_of(content: Raw, field: str = "content") -> list[str]:
     parts = decode(CONTENT, content, field)
     if isinstance(parts, list):
-        return [text for part in parts if (text := decode(TEXT, part.text, field))]
+        raws = [part.text for part in parts if part.text is not NULL]
+        return [text for raw in raws if (text := decode(TEXT, raw, field))]
     return [parts] if parts else []
 
 
@@ -81,9 +89,12 @@ def loose_text(value: Raw) -> str:
     decoded = decode(_ANY, value)
     if isinstance(decoded, str):
         return decoded
-    if isinstance(decoded, list) and all(isinstance(p, dict) and "type" in p for p in decoded):
-        return "\n".join(str(part.get("text", "")) for part in decoded)
-    return "" if decoded is None else msgspec.json.encode(decoded).decode()
+    try:
+        if isinstance(decoded, list) and all(isinstance(p, dict) and "type" in p for p in decoded):
+            return "\n".join(str(part.get("text", "")) for part in decoded)
+        return "" if decoded is None else msgspec.json.encode(decoded).decode()
+    except RecursionError as error:
+        raise not_json(error) from None
 
 
 def is_filled(array: Raw | None) -> bool:

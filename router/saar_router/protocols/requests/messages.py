@@ -93,7 +93,10 @@ class MessagesRequest(Request):
             self.size.opaque_bytes += sum(len(b.signature) + len(b.data) for b in reasoning)
         for block in blocks:
             if block.source is not NULL:
-                self.size.note_part(block.type, len(block.source))
+                if block.type == "document":
+                    self.size.note_document(block.source)
+                else:
+                    self.size.note_part(block.type, len(block.source))
             elif block.type == "compaction" and (name := compaction_digest(block.content)):
                 self.sealed_state = name
                 self.size.opaque_bytes += len(block.encrypted_content)
@@ -113,11 +116,11 @@ class MessagesRequest(Request):
         last = next((i for i, block in reasoning[::-1] if block.reasoning_digest() == until), None)
         if last is None:
             return None
-        history: list[Any] = list(ARRAY.decode(self.fields["messages"]))
+        history: list[Any] = list(decode(ARRAY, self.fields["messages"]))
         for index in {index for index, _ in reasoning if index <= last}:
-            message = OBJECT.decode(history[index])
+            message = decode(OBJECT, history[index])
             pairs = zip(
-                ARRAY.decode(message["content"]), self._messages[index].blocks(), strict=True
+                decode(ARRAY, message["content"]), self._messages[index].blocks(), strict=True
             )
             kept = [raw for raw, block in pairs if block.type not in _REASONING]
             history[index] = {**message, "content": kept} if kept else None

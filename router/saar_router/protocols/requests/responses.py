@@ -39,6 +39,7 @@ class Item(Entry, gc=False):
     input: Raw = NULL
     output: Raw = NULL
     encrypted_content: Raw = NULL
+    result: Raw = NULL
 
     def is_reference(self) -> bool:
         return self.type == "item_reference" or (self.type is None and self.role is None)
@@ -111,6 +112,9 @@ class ResponsesRequest(Request):
         self.asks_for_compaction = bool(items) and items[-1].type == "compaction_trigger"
         self.size.opaque_bytes += sum(len(i.encrypted_content) for i in reasoning + compactions)
         self.size.scan([item.content if item.role else item.output for item in items])
+        for item in items:
+            if item.result is not NULL and item.result != NULL:
+                self.size.note_part(item.type or "", len(item.result))
         return History(items)
 
     def system_texts(self) -> list[str]:
@@ -126,7 +130,7 @@ class ResponsesRequest(Request):
             return None
         while end < len(items) and items[end].by_model():
             end += 1
-        raws = ARRAY.decode(self.fields["input"])
+        raws = decode(ARRAY, self.fields["input"])
         foreign = [
             _without_id(raw) if item.type in ("message", "function_call") else raw
             for raw, item in zip(raws[:end], items, strict=False)
@@ -137,4 +141,4 @@ class ResponsesRequest(Request):
 
 def _without_id(item: Raw) -> dict[str, Raw]:
     """OpenAI refuses an item whose id is tied to reasoning that is not there."""
-    return {name: value for name, value in OBJECT.decode(item).items() if name != "id"}
+    return {name: value for name, value in decode(OBJECT, item).items() if name != "id"}

@@ -1,20 +1,21 @@
 """An estimate of a prompt's tokens, without a tokenizer."""
 
-from contextlib import suppress
-
-import msgspec
 from msgspec import Raw
-from msgspec.json import Decoder
 
-from saar_router.protocols.requests.fields import ARRAY, Part
+from saar_router.protocols.requests._images import (
+    CONTENT_LEVELS,
+    IMAGE_TYPES,
+    members_of,
+    read_node,
+)
+from saar_router.protocols.requests.fields import NULL
 
 BYTES_PER_TOKEN = 4
 ATTACHMENT_TOKENS = 1000
 
 _SAMPLES, _SAMPLE_BYTES = 32, 128
-_IMAGES = ("image", "image_url", "input_image", "computer_screenshot")
-_ATTACHMENTS = (*_IMAGES, "document", "file", "input_file", "input_audio", "video_url")
-_PART = Decoder(Part)
+_ATTACHMENTS = (*IMAGE_TYPES, "document", "file", "input_file", "input_audio", "video_url")
+_WRITTEN_SOURCES = ("text", "content")
 _ARRAY_START, _OBJECT_START = b"[{"
 
 
@@ -31,7 +32,15 @@ class PromptSize:
         if kind in _ATTACHMENTS:
             self._attachments += 1
             self.opaque_bytes += size
-            self.has_images |= kind in _IMAGES
+            self.has_images |= kind in IMAGE_TYPES
+
+    def note_document(self, source: Raw, levels: int = CONTENT_LEVELS) -> None:
+        """One that is given as text or as parts costs what they cost."""
+        given = read_node(source)
+        if given.type not in _WRITTEN_SOURCES:
+            self.note_part("document", len(source))
+        elif levels > 1:
+            self._scan(given.content, levels - 1)
 
     def scan(self, contents: list[Raw]) -> None:
         firsts = [memoryview(content)[0] for content in contents]
@@ -39,9 +48,17 @@ class PromptSize:
             return
         for first, content in zip(firsts, contents, strict=True):
             if first in (_ARRAY_START, _OBJECT_START):
-                for raw in ARRAY.decode(content) if first == _ARRAY_START else [content]:
-                    with suppress(msgspec.ValidationError, UnicodeDecodeError):
-                        self.note_part(_PART.decode(raw).type, len(raw))
+                self._scan(content, CONTENT_LEVELS)
+
+    def _scan(self, content: Raw, levels: int) -> None:
+        for raw in members_of(content):
+            part = read_node(raw)
+            if part.type == "document" and part.source is not NULL:
+                self.note_document(part.source, levels - 1)
+            elif (kind := part.kind) in _ATTACHMENTS:
+                self.note_part(kind, len(raw))
+            elif part.content is not NULL and levels > 1:
+                self._scan(part.content, levels - 1)
 
     def tokens(self, prompt_bytes: int, without_bytes: int = 0) -> int:
         text_bytes = max(1, prompt_bytes - self.opaque_bytes)

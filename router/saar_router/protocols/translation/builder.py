@@ -22,6 +22,9 @@ from saar_router.protocols.translation.seal import Seal
 from saar_router.protocols.translation.tools import PORTABLE_NAME, is_object
 from saar_router.protocols.translation.wire import bad_reply, new_id
 
+_MAX_WHOLENESS_CHECKS = 32
+"""Each reads all of a call's arguments. After them, later blocks wait for the call's end."""
+
 
 class Draft(msgspec.Struct, eq=False):
     block: Block
@@ -29,13 +32,19 @@ class Draft(msgspec.Struct, eq=False):
     sent: int = 0
     opened: bool = False
     ended: bool = False
+    _checks: int = 0
+    _checked_fragments: int = 0
 
     def can_give_way(self) -> bool:
         """Parallel calls may interleave, so a call stays open until its arguments are whole."""
         if not isinstance(self.block, ToolCall):
             return True
-        arguments = "".join(self.fragments).rstrip()
-        return arguments.endswith("}") and is_object(arguments)
+        news = "".join(self.fragments[self._checked_fragments :]).rstrip()
+        self._checked_fragments = len(self.fragments)
+        if not news.endswith("}") or self._checks == _MAX_WHOLENESS_CHECKS:
+            return False
+        self._checks += 1
+        return is_object("".join(self.fragments).rstrip())
 
 
 class ReplyBuilder:
@@ -48,7 +57,7 @@ class ReplyBuilder:
         self._used_ids = used_ids
         self._events: list[Event] = []
         self._queue: deque[Draft] = deque()
-        self._blank = ""
+        self._blank: list[str] = []
 
     def take_events(self) -> list[Event]:
         events, self._events = self._events, []
@@ -65,9 +74,10 @@ class ReplyBuilder:
     def text(self, fragment: str) -> None:
         # Tool parsers leave line breaks around calls, and Messages refuses a blank text block.
         if fragment.isspace() and not self._last(Text):
-            self._blank += fragment
+            self._blank.append(fragment)
         elif fragment:
-            fragment, self._blank = self._blank + fragment, ""
+            if self._blank:
+                fragment, self._blank = "".join(self._blank) + fragment, []
             self.append(self._last(Text) or self._begin(Text()), fragment)
 
     def refusal(self, fragment: str) -> None:
@@ -94,7 +104,7 @@ class ReplyBuilder:
 
     def stop(self, reason: Stop) -> None:
         if self._blank and not self._queue and not self.reply.blocks:
-            self.append(self._begin(Text()), self._blank)
+            self.append(self._begin(Text()), "".join(self._blank))
         for draft in self._queue:
             draft.ended = True
         self._advance()

@@ -28,5 +28,5 @@ def unpack(packed: str | None) -> Seal | None:
         return None
     try:
         return msgspec.json.decode(base64.urlsafe_b64decode(packed[len(SEAL_PREFIX) :]), type=Seal)
-    except (ValueError, msgspec.DecodeError):
+    except (ValueError, msgspec.DecodeError, RecursionError):
         return None

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from contextlib import suppress
 
 import msgspec
 from msgspec import Raw
@@ -26,6 +27,10 @@ class Grammar(msgspec.Struct):
 
 class _CustomArguments(msgspec.Struct):
     input: str
+
+
+class _AnyObject(msgspec.Struct):
+    """Decoding into it checks the JSON and builds nothing."""
 
 
 def portable(name: str) -> str:
@@ -82,14 +87,14 @@ def custom_arguments(text: str) -> str:
 def custom_input(arguments: str) -> str:
     try:
         return msgspec.json.decode(arguments, type=_CustomArguments).input
-    except msgspec.DecodeError:
+    except (msgspec.DecodeError, RecursionError):
         return arguments
 
 
 def is_object(arguments: str) -> bool:
     try:
-        msgspec.json.decode(arguments, type=dict[str, Raw])
-    except msgspec.DecodeError:
+        msgspec.json.decode(arguments, type=_AnyObject)
+    except (msgspec.DecodeError, RecursionError):
         return False
     return True
 
@@ -99,5 +104,6 @@ def arguments_object(arguments: str) -> Raw:
     if not arguments.strip():
         return Raw(b"{}")
     if is_object(arguments):
-        return Raw(compact(Raw(arguments)))
+        with suppress(RecursionError):
+            return Raw(compact(Raw(arguments)))
     return Raw(msgspec.json.encode({"invalid_arguments": arguments}))

@@ -70,11 +70,11 @@ def late_system_text_as_user(turns: list[Message | Step]) -> list[Message | Step
     changed = turns[: len(turns) - len(rest)]
     for turn in rest:
         if isinstance(turn, Message):
-            content = turn.content if turn.role == "user" else list(map(_reminder, turn.content))
+            content = turn.content if turn.role == "user" else map(_reminder, turn.content)
             if changed and isinstance(changed[-1], Message) and changed[-1].role == "user":
-                content = changed[-1].content + content
-                changed.pop()
-            turn = Message("user", content)
+                changed[-1].content += content
+                continue
+            turn = Message("user", list(content))
         changed.append(turn)
     return changed
 

@@ -29,15 +29,16 @@ class ReplyWriter:
 
     def body(self, reply: form.Reply) -> Json:
         message: Json = {"role": "assistant", "content": None, "refusal": None}
+        texts: dict[str, list[str]] = {}
         for block in reply.blocks:
             if isinstance(block, form.ToolCall):
                 message.setdefault("tool_calls", []).append(self._call(block, block.arguments))
                 continue
             if block.text:
-                field = _FIELDS[type(block)]
-                message[field] = (message.get(field) or "") + block.text
+                texts.setdefault(_FIELDS[type(block)], []).append(block.text)
             if detail := self._detail(block):
                 message.setdefault("reasoning_details", []).append(detail)
+        message |= {field: "".join(pieces) for field, pieces in texts.items()}
         if not reply.blocks:
             message["content"] = ""
         choice = {"index": 0, "message": message, "logprobs": None} | _finish(reply)

@@ -36,17 +36,18 @@ def write_request(request: form.Request) -> Json:
 
 def _assistant(blocks: list[form.Block]) -> list[Json]:
     texts, calls = [], []
-    reasoning: dict[str, str] = {}
+    thoughts: dict[str, list[str]] = {}
     for block in blocks:
         if isinstance(block, form.ToolCall):
             function = {"name": block.name, "arguments": block.arguments}
             calls.append({"id": block.id, "type": "function", "function": function})
         elif isinstance(block, form.Reasoning):
             for field in _reasoning_fields(block):
-                reasoning[field] = reasoning.get(field, "") + block.text
+                thoughts.setdefault(field, []).append(block.text)
         else:
             texts.append(block.text)
     text = joined(texts)
+    reasoning = {field: "".join(pieces) for field, pieces in thoughts.items()}
     if not (text or calls or reasoning):
         return []
     message: Json = {"role": "assistant", "content": text or (None if calls else ""), **reasoning}

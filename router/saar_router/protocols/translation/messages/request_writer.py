@@ -1,5 +1,7 @@
 """Writes a Messages request."""
 
+from collections import deque
+
 from saar_router.protocols.translation import form
 from saar_router.protocols.translation.tools import arguments_object, portable
 from saar_router.protocols.translation.transcript import (
@@ -16,19 +18,19 @@ class _CallIds:
 
     def __init__(self) -> None:
         self._used: set[str] = set()
-        self._unanswered: dict[str, list[str]] = {}
+        self._unanswered: dict[str, deque[str]] = {}
 
     def of_call(self, given: str) -> str:
         written = portable(given)
         while written in self._used:
             written = portable(f"{written}_{len(self._used)}")
         self._used.add(written)
-        self._unanswered.setdefault(given, []).append(written)
+        self._unanswered.setdefault(given, deque()).append(written)
         return written
 
     def of_result(self, given: str) -> str:
         waiting = self._unanswered.get(given)
-        return waiting.pop(0) if waiting else portable(given)
+        return waiting.popleft() if waiting else portable(given)
 
     def next_step(self) -> None:
         self._unanswered.clear()

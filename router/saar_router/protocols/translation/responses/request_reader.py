@@ -16,6 +16,8 @@ from saar_router.protocols.translation.wire import (
 )
 
 _WEB_SEARCH = "web_search"
+_MAX_REPEATED_CHARACTERS = 2**24
+_LEAST_COST_OF_REPEATING = 64
 
 
 class _Part(Struct):
@@ -202,9 +204,21 @@ def _part(part: _Part) -> form.Content:
 
 
 def _tools(declared: list[_Tool]) -> list[form.Tool]:
+    if _repeated_characters(declared) > _MAX_REPEATED_CHARACTERS:
+        raise untranslatable("so many tools under such long namespace descriptions", "tools")
     # Codex offers web search on every request, whatever the model, and works without it.
     own = [tool for tool in declared if not tool.type.startswith(_WEB_SEARCH)]
     return [made for tool in own or declared for made in _tool(tool)]
+
+
+def _repeated_characters(members: list[_Tool], inherited: int = 0) -> int:
+    """Each tool gets its own copy of the name and description of every namespace around it."""
+    total = inherited * len(members)
+    for member in members:
+        if member.tools:
+            own = _LEAST_COST_OF_REPEATING + len(member.name) + len(member.description or "")
+            total += _repeated_characters(member.tools, inherited + own)
+    return total
 
 
 def _tool(tool: _Tool) -> list[form.Tool]:
