@@ -38,6 +38,7 @@ def _options() -> argparse.Namespace:
     add("--jobs", type=int, default=1, help="runs at once")
     add("--results", type=Path, default=CACHE / "fleet.jsonl", help="its runs are not repeated")
     add("--again", nargs="+", type=_router, default=[], help="routers to run even so")
+    add("--max-lag", type=float, default=2, help="repeat runs that lagged more, in seconds")
     add("--report", action="store_true", help="print the results so far, and run nothing")
     add("--logs", type=Path, help="keep the routers' logs and manifests in this folder")
     options = parser.parse_args()
@@ -74,7 +75,8 @@ def _runs(options: argparse.Namespace) -> list[Run]:
 def main() -> int:
     options = _options()
     runs, known, failures = _runs(options), results.read(options.results), 0
-    due = [run for run in runs if run not in known or run.router in options.again]
+    sound = {run for run, figures in known.items() if figures["mean_lag"] <= options.max_lag}
+    due = [run for run in runs if run not in sound or run.router in options.again]
     pool = ProcessPoolExecutor(options.jobs)
     try:
         futures = {

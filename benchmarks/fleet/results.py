@@ -63,6 +63,6 @@ def print_tables(runs: Sequence[Run], results: Mapping[Run, Figures]) -> None:
         print_table(title, ["Router", *_COLUMNS, "Errors", "Lag, s", "Seeds"], rows)
     print(
         "\nMeans over the seeds, ± half their range. Lag is the mean time from an engine's last"
-        "\ntoken to its user, in the worst seed. Above a second or so the machine was too busy:"
-        "\nrun again with fewer --jobs or a lower --speed."
+        "\ntoken to its user, in the worst seed. Above a second or two the machine was too busy"
+        "\nand the figures are wrong: run again with fewer --jobs or a lower --speed."
     )
