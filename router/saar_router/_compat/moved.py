@@ -46,6 +46,7 @@ _ROUTER = {
     "policy.session_rules": "policy._session.session_rules",
     "policy.shadow": "policy._session.shadow",
     "policy.vocabulary": "policy._signals.vocabulary",
+    "resources.checks": "_compat.checks",
     "server.access": "server._callers.access",
     "server.census": "server._api.census",
     "server.client_protocol": "server._transport.client_protocol",

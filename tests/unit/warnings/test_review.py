@@ -112,6 +112,13 @@ def test_a_price_that_keeps_nobody_from_a_better_pool_gets_no_warning(warned, sp
     assert warned(SMALL, LARGE, decision("d", "small", "large", **spec)) == []
 
 
+def test_the_released_function_gives_the_warnings_as_text(warned, file):
+    from saar_router.resources.checks import warnings as released
+
+    (found,) = warned(SMALL, LARGE, decision("d", "small", "large"))
+    assert list(released(FileLoad([file]).configuration)) == [f"RoutingDecision d: {found.message}"]
+
+
 TENTHS = st.integers(0, 10).map(lambda n: n / 10)
 
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from saar_router._embeddings.embedder import Embedder
+from saar_router._warnings.review import warnings
 from saar_router.policy.routes import RoutingTable
 from saar_router.policy.state import Pool
-from saar_router.resources.checks import warnings
 from saar_router.resources.configuration import Configuration, ConfigurationError
 from saar_router.resources.files import FileLoad, manifest_files
 from saar_router.server._callers.access import ApiKeys
@@ -83,4 +83,4 @@ class Loader:
             raise ConfigurationError(*faults)
         await self.configure(load.configuration)
         for warning in warnings(load.configuration):
-            log.warning(warning)
+            log.warning("%s", warning)
