@@ -97,7 +97,7 @@ def _peer(site: Site, command: Sequence[object]) -> Router:
         *("--worker-startup-check-interval", 1),
         *("--prometheus-host", "127.0.0.1", "--prometheus-port", free_port()),
     ]
-    url = site.start([*command, *options], "/readiness")
+    url = site.start([*command, *options], "/readiness", RUST_LOG="warn")
 
     def add_late_replicas() -> None:
         for replica in site.replicas[site.case.first_replicas :]:
@@ -130,8 +130,9 @@ def _scheduler_settings(site: Site) -> dict[str, object]:
         "max_acting_ttl_seconds": site.case.acting_ttl / speed,
         "force_resume_timeout_seconds": site.case.max_wait / speed,
         "token_capacity_per_dp_rank": scaled_tokens(hardware.kv_tokens),
+        # The default is 1 s, but a pass costs real CPU time, which the fast clock magnifies.
+        "metrics_interval_seconds": 4 / speed,
         # Its defaults, scaled.
-        "metrics_interval_seconds": 1 / speed,
         "paused_retention_ttl_seconds": 1800 / speed,
         "shared_prefix_freshness_warmup_seconds": 100 / speed,
         "decode_buffer_tokens": scaled_tokens(100),
