@@ -1,9 +1,10 @@
 """One connection to one Redis node, shared by all requests, with its deadline and breaker.
 
-redis-py's client takes a connection from a pool for each command, which costs several times the
-CPU, and opens as many connections as a burst has requests. Here the commands of one pass of the
-event loop leave in one packet, and replies are handed out in order by a task that no request can
-cancel. So a request that gives up never leaves its reply to the next one.
+This and the cluster routing in `client` are written by hand because redis-py's client takes a
+connection from a pool for each command, which under load costs four to six times the CPU
+(`benchmarks/memory.py`). Here the commands of one pass of the event loop leave in one packet, and
+replies are handed out in order by a task that no request can cancel. So a request that gives up
+never leaves its reply to the next one.
 """
 
 import asyncio
