@@ -34,7 +34,7 @@ spec:
             - ""
             - --maxmemory
             - {{ quote $redis.maxMemory }}
-            # An evicted record would silently turn a lock into a guess.
+            # An evicted record would silently turn a lock into a guess, or reset the totals.
             - --maxmemory-policy
             - noeviction
           env:
