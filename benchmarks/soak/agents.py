@@ -35,6 +35,7 @@ class Attempt:
 class Tally:
     turns: int = 0
     locked_turns: int = 0
+    branch_turns: int = 0
     sessions: int = 0
     stuck: list[str] = field(default_factory=list)
     failed_attempts: Counter[str] = field(default_factory=Counter)
@@ -45,7 +46,9 @@ class Tally:
 
 
 class Agent:
-    """One session. A third use Responses ids; of the others, some send no session header."""
+    """One session. A third use Responses ids. Of the others, some send no session header, and some
+    run two branches at once.
+    """
 
     def __init__(
         self, number: int, seed: int, http: aiohttp.ClientSession, routers: list[str], tally: Tally
@@ -55,26 +58,33 @@ class Agent:
         self._uses_responses = number % 3 == 0
         self._headers = {} if number % 6 == 1 else {"x-session-id": self._name}
         self._http, self._routers, self._tally = http, routers, tally
-        self._last_sent_at = 0.0
+        self._branches = ("a", "b") if number % 6 in (2, 4) else ("",)
+        self._last_sent_at: dict[str, float] = {}
         self.attempts: list[Attempt] = []
 
     async def run(self) -> None:
-        try:
-            await (self._follow_ids() if self._uses_responses else self._use_tools())
-        except Stuck as error:
-            self._tally.stuck.append(f"{self._name}: {error}")
+        work = (
+            [self._follow_ids()] if self._uses_responses else map(self._use_tools, self._branches)
+        )
+        for error in await asyncio.gather(*work, return_exceptions=True):
+            if isinstance(error, Stuck):
+                self._tally.stuck.append(f"{self._name}: {error}")
+            elif error:
+                raise error
         self._tally.sessions += 1
 
-    async def _use_tools(self) -> None:
+    async def _use_tools(self, branch: str) -> None:
         messages: list[Json] = []
-        for turn in range(TURNS_PER_SESSION):
+        for turn in range(TURNS_PER_SESSION // len(self._branches)):
             locked = bool(messages and messages[-1].get("tool_calls"))
             if locked:
                 messages.append({"role": "tool", "tool_call_id": "call_0", "content": "ok"})
             else:
-                messages.append({"role": "user", "content": f"Step {turn} for {self._name}"})
+                messages.append(
+                    {"role": "user", "content": f"Step {turn}{branch} for {self._name}"}
+                )
             body = {"messages": messages, "tools": _TOOLS}
-            messages.append(await self._turn("chat/completions", body, locked))
+            messages.append(await self._turn("chat/completions", body, locked, branch))
 
     async def _follow_ids(self) -> None:
         body: Json = {}
@@ -83,46 +93,51 @@ class Agent:
             reply = await self._turn("responses", body, "previous_response_id" in body)
             body = {"previous_response_id": reply["id"]} if self._random.random() < 0.8 else {}
 
-    async def _turn(self, path: str, body: Json, locked: bool) -> Json:
+    async def _turn(self, path: str, body: Json, locked: bool, branch: str = "") -> Json:
         await asyncio.sleep(self._random.uniform(0, 0.3))
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while True:
-            sent_at = time.monotonic()
+            name, router = (
+                f"{self._name}{branch}/{len(self.attempts)}",
+                self._random.choice(self._routers),
+            )
+            self.attempts.append(attempt := Attempt(name, router, time.monotonic()))
             try:
-                outcome = await self._attempt(path, body)
+                outcome = await self._attempt(
+                    attempt, path, body, self._last_sent_at.get(branch, 0)
+                )
             except TimeoutError:
                 outcome = "gave up waiting"
             except aiohttp.ClientError:
                 outcome = "connection failed"
             if isinstance(outcome, dict):
-                self._last_sent_at = sent_at
+                self._last_sent_at[branch] = attempt.sent_at
                 self._tally.turns += 1
                 self._tally.locked_turns += locked
+                self._tally.branch_turns += bool(branch)
                 return outcome
             self._tally.failed_attempts[outcome] += 1
-            self.attempts[-1].outcome = outcome
+            attempt.outcome = outcome
             if time.monotonic() > deadline:
                 raise Stuck(outcome)
             await asyncio.sleep(self._random.uniform(0.1, 0.5))
 
-    async def _attempt(self, path: str, body: Json) -> Json | str:
-        """The reply, or what went wrong."""
-        attempt, router = f"{self._name}/{len(self.attempts)}", self._random.choice(self._routers)
-        self.attempts.append(Attempt(attempt, router, time.monotonic()))
+    async def _attempt(self, attempt: Attempt, path: str, body: Json, since: float) -> Json | str:
+        """The reply, or what went wrong. The turn that it continues was sent at `since`."""
         stream = self._random.random() < 0.5
         async with self._http.post(
-            f"{router}/v1/{path}",
-            json={"model": "auto", "user": attempt, "stream": stream, **body},
+            f"{attempt.router}/v1/{path}",
+            json={"model": "auto", "user": attempt.name, "stream": stream, **body},
             headers={"x-saar-demand": f"{self._random.random():.2f}", **self._headers},
             timeout=aiohttp.ClientTimeout(total=STALL_SECONDS * 0.75),
         ) as response:
-            span = (self._last_sent_at, time.monotonic())
+            span = (since, time.monotonic())
             reason = response.headers.get("x-saar-reason")
-            self.attempts[-1].route = f"{response.headers.get('x-vsr-selected-model')} {reason}"
+            attempt.route = f"{response.headers.get('x-vsr-selected-model')} {reason}"
             if reason in GUESSES:
-                self._tally.guesses[attempt] = span
+                self._tally.guesses[attempt.name] = span
             elif 400 <= response.status < 500:
-                self._tally.resends[attempt] = span
+                self._tally.resends[attempt.name] = span
             if 400 <= response.status < 500:
                 body.pop("previous_response_id", None)
             if response.status != 200:

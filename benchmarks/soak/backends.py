@@ -3,7 +3,7 @@
 import asyncio
 import json
 import random
-from collections import Counter
+from collections import Counter, defaultdict
 from itertools import count
 from typing import Any
 
@@ -24,6 +24,9 @@ class Backends:
     def __init__(self, seed: int) -> None:
         self.strays: set[str] = set()
         """The attempts that brought a tool result or a response id to one who did not issue it."""
+        self.contested: set[str] = set()
+        """The attempts that answered a call which two pools had made, since a turn was resent."""
+        self._issuers = defaultdict[tuple[str, int], set[str]](set)
         self.failing: set[str] = set()
         """Pools and replicas that answer everything with 503."""
         self.faults = Counter[str]()
@@ -56,7 +59,10 @@ class Backends:
 
     async def _chat(self, request: web.Request) -> web.StreamResponse:
         body, pool = await request.json(), request.match_info["pool"]
+        words = next(m["content"] for m in reversed(body["messages"]) if m["role"] == "user")
         if body["messages"][-1]["role"] == "tool":
+            if len(self._issuers[words, len(body["messages"]) - 2]) > 1:
+                self.contested.add(body["user"])
             call = body["messages"][-2]["tool_calls"][0]
             if json.loads(call["function"]["arguments"])["issuer"] != pool:
                 self.strays.add(body["user"])
@@ -64,6 +70,7 @@ class Backends:
         reason = "stop"
         if self._random.random() < 0.65:
             # Like some real servers, these number their calls afresh in every reply.
+            self._issuers[words, len(body["messages"])].add(pool)
             function = {"name": "run", "arguments": json.dumps({"issuer": pool})}
             call = {"index": 0, "id": "call_0", "type": "function", "function": function}
             message, reason = {"role": "assistant", "tool_calls": [call]}, "tool_calls"

@@ -31,14 +31,18 @@ _LEVEL_TOLERANCE = 1.1
 class Result:
     turns: int
     locked_turns: int
+    branch_turns: int
+    """Those of sessions that ran two branches at once, whose calls share an id."""
     lock_violations: list[list[str]]
     """Each unmarked attempt that reached the wrong pool or replica, after those that led to it."""
     guesses: int
     wrong_guesses: int
+    contested_guesses: int
+    """Those at a call that two pools had made, since its turn was resent."""
     resends: int
     """Times that a router asked for the history, in place of a response id."""
     unexplained_losses: list[str]
-    """Guesses and resends away from any empty restart or failover."""
+    """Other guesses, and resends, away from any empty restart or failover."""
     sessions: int
     stuck_sessions: list[str]
     faults: dict[str, int]
@@ -112,14 +116,17 @@ async def soak(folder: Path, *, turns: int, concurrency: int, seed: int) -> Resu
         )
         await asyncio.to_thread(routers.close)
 
+    losses = {name: span for name, span in tally.guesses.items() if name not in backends.contested}
     return Result(
         turns=tally.turns,
         locked_turns=tally.locked_turns,
+        branch_turns=tally.branch_turns,
         lock_violations=[[_describe(a, faults.played) for a in story] for story in violations],
         guesses=len(tally.guesses),
         wrong_guesses=len(backends.strays & tally.guesses.keys()),
+        contested_guesses=len(tally.guesses) - len(losses),
         resends=len(tally.resends),
-        unexplained_losses=list(_unexplained(tally.guesses | tally.resends, faults.played)),
+        unexplained_losses=list(_unexplained(losses | tally.resends, faults.played)),
         sessions=tally.sessions,
         stuck_sessions=tally.stuck,
         faults=dict(sorted((Counter(f.name for f in faults.played) + backends.faults).items())),

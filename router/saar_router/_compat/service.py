@@ -4,8 +4,14 @@ from collections.abc import Coroutine
 from dataclasses import replace
 from typing import Any
 
+import msgspec
+
+from saar_router._compat.observers import SharedHabits
+from saar_router.memory._ledger.trace import Trace
 from saar_router.resources.configuration import Configuration
+from saar_router.server._observers.result import TurnResult, publish
 from saar_router.server._process import service
+from saar_router.server.settings import Settings
 
 
 def _of_loaded(field: str) -> property:
@@ -21,6 +27,10 @@ class Service(service.Service):
     api_keys = _of_loaded("api_keys")
     configured = _of_loaded("ready")
 
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self.habits = SharedHabits(self.ledger, lambda: self.loaded.table)
+
     @property
     def broken(self) -> bool:
         return self.tasks.broken
@@ -34,3 +44,8 @@ class Service(service.Service):
 
     async def configure(self, configuration: Configuration) -> None:
         await self.loader.configure(configuration)
+
+    def record(self, trace: Trace) -> None:
+        # With no answer in the result, the observers read nothing but the trace.
+        unread: Any = None
+        publish(self.observers, TurnResult(trace, msgspec.json.encode(trace), unread, unread, None))

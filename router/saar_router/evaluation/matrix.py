@@ -11,9 +11,9 @@ from msgspec.structs import replace
 from saar_router.evaluation.learner import Learner
 from saar_router.evaluation.score import Score, Served, score
 from saar_router.evaluation.workload import SCENARIOS, Scenario, Step
-from saar_router.policy._lookahead.learning import leave_trail, lessons
 from saar_router.policy._selection.selectors import for_demand
-from saar_router.policy._session.remembering import remember_reply
+from saar_router.policy._settling.reply import ReplyFacts
+from saar_router.policy._settling.settle import accept, settle
 from saar_router.policy.decide import decide
 from saar_router.policy.outcome import Choice, Phase
 from saar_router.policy.routes import RoutingTable
@@ -162,30 +162,22 @@ class Simulation:
             )
             choice = decide(situation)
             assert isinstance(choice, Choice), choice
-            leave_trail(situation, choice)
-            assert choice.session
+            choice = accept(situation, choice)
             pool = choice.pool.name
             # The published accounting starts every session on the small model.
             switched = pool != (session.pool if session else SMALL)
-            if learn:
-                self.learner.add(
-                    lessons(
-                        situation,
-                        choice,
-                        prompt_tokens=step.prompt_tokens,
-                        cached_tokens=_cached_tokens(step, pool, switched),
-                        output_tokens=step.output_tokens,
-                    )
-                )
-            session = remember_reply(
-                session,
-                choice.session if session else replace(choice.session, switches=int(switched)),
+            reply = ReplyFacts(
                 now=now,
-                replay_id="",
-                called_tool=False,
                 prompt_tokens=step.prompt_tokens,
-                cached_tokens=None,
+                cached_tokens=_cached_tokens(step, pool, switched),
+                output_tokens=step.output_tokens,
             )
+            settlement = settle(situation, choice, reply)
+            if learn:
+                self.learner.add(settlement.lessons)
+            after = settlement.session
+            assert after
+            session = after if session else replace(after, switches=int(switched))
             served.append(self.account(step, pool, switched, (*place, index)))
         return served
 

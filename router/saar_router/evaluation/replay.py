@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from saar_router.evaluation.learner import Learner
 from saar_router.evaluation.recordings.recording import RecordedTurn
-from saar_router.policy._lookahead.learning import leave_trail, lessons
 from saar_router.policy._lookahead.lookahead import has_cooled
 from saar_router.policy._lookahead.outlook import turn_cost
-from saar_router.policy._session.remembering import remember_reply
+from saar_router.policy._settling.reply import ReplyFacts
+from saar_router.policy._settling.settle import accept, settle
 from saar_router.policy.decide import decide
 from saar_router.policy.outcome import Choice
 from saar_router.policy.routes import Route, RoutingTable
@@ -36,15 +36,20 @@ def cost_on(pool: Pool, recorded: RecordedTurn, *, warm: bool) -> float:
     return turn_cost(pool.spec.price, prompt, share, recorded.output_tokens)
 
 
-def replay(
-    configuration: Configuration, sessions: Sequence[Sequence[RecordedTurn]]
-) -> Iterator[Played | None]:
-    """None for a turn that no pool can take. Lookahead learns from earlier sessions only."""
+def offline_table(configuration: Configuration) -> RoutingTable:
+    """A table for `decide` in which each pool has one healthy replica."""
     pools = {
         name: Pool(name, pool.spec, [Replica(name)], pool.spec.context_length)
         for name, pool in configuration.pools.items()
     }
-    table = RoutingTable(configuration, pools)
+    return RoutingTable(configuration, pools)
+
+
+def replay(
+    configuration: Configuration, sessions: Sequence[Sequence[RecordedTurn]]
+) -> Iterator[Played | None]:
+    """None for a turn that no pool can take. Lookahead learns from earlier sessions only."""
+    table = offline_table(configuration)
     learner, draws = Learner(table), random.Random(0)
     refresh_after, unread = sum(map(len, sessions)) / _REFRESHES, 0
     for number, turns in enumerate(sessions):
@@ -75,24 +80,18 @@ def _serve(
         choice = decide(situation)
     if not isinstance(choice, Choice):
         return None, before
-    leave_trail(situation, choice)
+    choice = accept(situation, choice)
     assert choice.session and choice.route, "a replayed turn is routed and is no side request"
     switched = before is not None and before.pool != choice.pool.name
     idle = before is None or has_cooled(situation, choice.route, before)
     warm = not (switched or idle)
-    prompt, cached = turn.context_tokens, warm * recorded.prefix_tokens
-    output = recorded.output_tokens
-    learner.add(
-        lessons(situation, choice, prompt_tokens=prompt, cached_tokens=cached, output_tokens=output)
-    )
-    after = remember_reply(
-        before,
-        choice.session,
+    reply = ReplyFacts(
         now=recorded.ended,
-        replay_id="",
-        called_tool=False,
-        prompt_tokens=prompt,
-        cached_tokens=cached,
+        prompt_tokens=turn.context_tokens,
+        cached_tokens=warm * recorded.prefix_tokens,
+        output_tokens=recorded.output_tokens,
     )
+    settlement = settle(situation, choice, reply)
+    learner.add(settlement.lessons)
     cost = cost_on(choice.pool, recorded, warm=warm)
-    return Played(choice.pool, choice.route, switched, idle, cost), after
+    return Played(choice.pool, choice.route, switched, idle, cost), settlement.session

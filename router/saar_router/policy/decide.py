@@ -31,8 +31,6 @@ def decide(situation: Situation) -> Choice | Refusal | Question:
         if route is None:
             return Refusal(Cause.NO_MATCH if routes else Cause.UNKNOWN_MODEL)
         outcome = choose_freely(situation, route, afresh=bool(turn.side_request))
-        if turn.side_request and isinstance(outcome, Choice):
-            outcome.reason = Reason.SIDE_REQUEST
     if isinstance(outcome, Choice):
         remember_choice(situation, outcome)
     return outcome
@@ -40,6 +38,9 @@ def decide(situation: Situation) -> Choice | Refusal | Question:
 
 def match_route(situation: Situation, routes: list[Route]) -> Route | NeedSimilarities | None:
     for route in routes:
+        # In a cluster a decision can name only pools that do not exist.
+        if not route.refs and any(other.refs for other in routes):
+            continue
         holds = route.matcher.holds(situation.turn, situation.similarities)
         if holds is None:
             return NeedSimilarities(situation.table.examples)

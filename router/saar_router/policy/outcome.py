@@ -30,6 +30,8 @@ class Reason(StrEnum):
     DECISION_DRIFT = "decision_drift"
     IDLE_RESET = "idle_reset"
     CURRENT_UNAVAILABLE = "current_unavailable"
+    FALLBACK_RETURN = "fallback_return"
+    FALLBACK_HOLD = "fallback_hold"
     PREFERRED_IS_CURRENT = "preferred_is_current"
     GAIN_EXCEEDS_PRICE = "gain_exceeds_price"
     PRICE_EXCEEDS_GAIN = "price_exceeds_gain"
@@ -59,6 +61,8 @@ class ShadowChoice:
 
 @dataclass(slots=True, kw_only=True)
 class Choice:
+    """Final when `decide` returns it: hosts read it, and change nothing."""
+
     pool: Pool
     replica: Replica
     reason: Reason
@@ -74,7 +78,12 @@ class Choice:
     """A side request, which is no turn of the session."""
 
     candidates: list[Ref] = field(default_factory=list)
+    left_out: list[tuple[str, str]] = field(default_factory=list)
+    """The decision's pools that could not take the turn, each with its cause."""
     preferred: Ref | None = None
+    """What the selector wanted, even if that is no candidate."""
+    home: str | None = None
+    """The session's `home` from now on. None leaves it as it is."""
     demand: float | None = None
     urgent: bool = False
     streak: int | None = None
@@ -89,6 +98,7 @@ class Cause(StrEnum):
     NO_MATCH = "no_matching_decision"
     FORBIDDEN = "pool_not_allowed"
     NO_TOOLS = "tools_not_supported"
+    NO_IMAGES = "images_not_supported"
     NO_STORE = "no_response_store"
     UNTRANSLATABLE = "untranslatable"
     STATE_LOST = "previous_response_not_found"

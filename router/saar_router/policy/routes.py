@@ -8,6 +8,8 @@ import re2
 from saar_router.policy._signals.calibration import DemandModel
 from saar_router.policy._signals.matching import Matcher
 from saar_router.policy.state import Pool
+from saar_router.resources._findings import Finding
+from saar_router.resources._kinds import Key
 from saar_router.resources.configuration import Configuration, ConfigurationError
 from saar_router.resources.decision import ModelRef, RoutingDecision
 from saar_router.resources.match import compile_regex
@@ -85,7 +87,8 @@ class Route:
         try:
             self.calibration = None if calibration is None else DemandModel.from_bytes(calibration)
         except ValueError as error:
-            fault = f"RoutingDecision {self.name}: spec.selector.calibration: {error}"
+            subject, field = Key(decision.kind, self.name), "spec.selector.calibration"
+            fault = Finding(subject=subject, field=field, message=str(error))
             raise ConfigurationError(fault) from None
 
 

@@ -29,3 +29,5 @@ class Situation:
     """The replicas that failed this request, by pool."""
     overflowed: dict[str, int] = field(default_factory=dict)
     """The pools that found this request too long, with their windows; 0 when unknown."""
+    contended: bool = False
+    """Other requests keep moving the session, so this turn is served without moving it."""

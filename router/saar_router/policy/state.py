@@ -4,6 +4,7 @@ Session and Owner are stored as they stand here. A new field needs a default, an
 change its name or meaning, so that stored records keep opening.
 """
 
+import math
 from dataclasses import dataclass, field
 
 import msgspec
@@ -53,6 +54,13 @@ class Session(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True, gc=
     """Escalation's verdicts in a row."""
     shadow: Shadow | None = None
     trail: Trail | None = None
+    home: str = ""
+    """The pool that it last left only as a fallback. It is displaced while `pool` is another."""
+    displacements: int = 0
+    """How often it has lately had to leave `home`."""
+    displaced_at: float = 0.0
+    short_of: str = ""
+    """The better pool that its last free turn preferred, which goes for that turn's tool loop."""
 
 
 class Owner(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -71,6 +79,8 @@ class Owner(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """For a tool call: the turn that it answers reached this pool by a guess."""
     unfinished_at: float = 0.0
     """For a tool call whose turn could be resent elsewhere: its time, until its reply has ended."""
+    claimants: int = 0
+    """For a tool call: 1, or 2 once the store has seen another pool issue a call under its key."""
 
 
 @dataclass(slots=True, kw_only=True)
@@ -96,6 +106,12 @@ class Replica:
     draining: bool = False
     load: int = 0
     """This router's requests in flight."""
+    usual_load: float = 0.0
+    """The mean of `load` over the length of a few calls."""
+    strikes: int = 0
+    """Calls in a row that it failed or left unanswered."""
+    resting: bool = False
+    """Its last strike was only a moment ago."""
 
 
 @dataclass(slots=True)
@@ -107,3 +123,5 @@ class Pool:
     """From the spec, else as the backend reports it. None is unlimited."""
     failing_seconds: float = 0.0
     """How long every call to this pool has failed."""
+    steady_seconds: float = math.inf
+    """How long ago a call to this pool last failed."""

@@ -10,3 +10,4 @@ async def test_locks_hold_through_one_round_of_every_fault(tmp_path):
     assert result.locked_turns > result.turns / 2
     assert result.faults["redis restarted empty"]
     assert result.guesses + result.resends > 0
+    assert result.branch_turns > result.turns / 5

@@ -80,6 +80,11 @@ class Trace(msgspec.Struct, kw_only=True):
     demand_stated: bool = False
     """It came from x-saar-demand."""
     preferred: str | None = None
+    """What the selector wanted, even if that was no candidate."""
+    fell_short: bool = False
+    """It got less quality than it preferred. A tool loop prefers what its opening turn did."""
+    home: str | None = None
+    """The pool that the session is to return to, having left it only as a fallback."""
     candidates: list[Candidate] = []
     left_out: list[LeftOut] = []
     switch_price: SwitchPrice | None = None
@@ -94,6 +99,7 @@ class Trace(msgspec.Struct, kw_only=True):
     failed_attempts: list[Attempt] = []
     pool_api: str = ""
     dropped_reasoning: bool = False
+    dropped_images: bool = False
     status: int = 0
     """What the client got; 499 when it hung up first, 0 in a dry run."""
     error: str | None = None
@@ -102,6 +108,8 @@ class Trace(msgspec.Struct, kw_only=True):
     cached_tokens: int | None = None
     cache_creation_tokens: int = 0
     completion_tokens: int = 0
+    usage_estimated: bool = False
+    """The pool did not report all of these counts, so the router estimated the rest."""
     cost: float = 0.0
     """Judge calls included."""
     baseline_pool: str = ""

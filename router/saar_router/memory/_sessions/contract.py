@@ -66,6 +66,8 @@ class Store(Protocol):
     async def write(self, session: SessionWrite | None, owners: Mapping[str, Owner]) -> None:
         """Store the owners, the last write winning, and the session, ending its claim.
 
+        A tool call's record counts its rivals, as `ownership.succeed` has it.
+
         The session is left as it is when it exists under another version, or when its written
         state has a later `last_used`. So a write can be repeated, and can arrive late.
         """

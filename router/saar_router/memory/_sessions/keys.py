@@ -3,12 +3,11 @@
 These keys are part of the stored format: changing how one is made loses the records under it.
 """
 
+from saar_router.policy._session.ownership import LONG_ID_LENGTH
 from saar_router.protocols.digest import digest
 from saar_router.protocols.identity import Identity
 from saar_router.protocols.replies.base import Issued
 from saar_router.protocols.requests.history import History
-
-_RARE_ID_LENGTH = 16
 
 
 def session_key(caller: str, identity: Identity) -> str:
@@ -21,17 +20,18 @@ def opening_key(caller: str, history: History) -> str:
 
 
 def call_key(scope: str, call_id: str) -> str:
-    """Call ids repeat, so each counts only within a session, or a place in a conversation."""
+    """Call ids repeat, so each counts only within a place in a conversation, or a session."""
     return f"{scope}c{digest(call_id)}"
 
 
-def place_scope(caller: str, place: str) -> str:
-    return f"{{{digest(caller, place)}}}"
+def place_scope(caller: str, place: str, session: str = "") -> str:
+    """With a session's key, the scope is on that session's shard."""
+    return f"{session}p{place[:16]}" if session else f"{{{digest(caller, place)}}}"
 
 
 def unplaced_call_keys(caller: str, call_ids: list[str]) -> list[str]:
     """For a guess at a call that a client without a session has moved, as by trimming history."""
-    rare = (call_id for call_id in call_ids if len(call_id) >= _RARE_ID_LENGTH)
+    rare = (call_id for call_id in call_ids if len(call_id) >= LONG_ID_LENGTH)
     return [issued_key(caller, Issued.TOOL_CALL, call_id) for call_id in rare]
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from saar_router.memory._sessions.contract import CLAIM_SECONDS, SessionWrite, Snapshot
 from saar_router.memory._sessions.recent import Recent
+from saar_router.policy._session.ownership import succeed
 from saar_router.policy.state import Owner, Session
 
 OWNERS_PER_SESSION = 4
@@ -81,7 +82,8 @@ class LocalMemory:
         """Write, and tell whether the session was stored."""
         now = self._clock()
         for key, owner in owners.items():
-            self._owners.put(key, owner, now)
+            earlier = self._owners.get(key, now) if owner.claimants else None
+            self._owners.put(key, succeed(earlier, owner), now)
         if session is None:
             return False
         entry = self._sessions.get(session.key, now)
@@ -89,6 +91,11 @@ class LocalMemory:
             return False
         self._sessions.put(session.key, _Entry(session.version, session.session), now)
         return True
+
+    def as_kept(self, owners: Mapping[str, Owner]) -> dict[str, Owner]:
+        """These records, with the rivals that this process has seen counted in."""
+        now = self._clock()
+        return {key: succeed(self._owners.get(key, now), owner) for key, owner in owners.items()}
 
     async def close(self) -> None:
         self._sessions.clear()

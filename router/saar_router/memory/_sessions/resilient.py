@@ -155,7 +155,7 @@ class ResilientMemory:
     ) -> None:
         self._writing.discard(writing)
         if error := writing.exception():
-            self._backlog.add(session, owners, at)
+            self._backlog.add(session, self._mirror.as_kept(owners), at)
             self._note_failure(error)
         if finished and not finished.done():
             finished.set_result(None)

@@ -1,5 +1,7 @@
 """What a finished turn teaches Lookahead. None of this runs before the request is sent on."""
 
+import dataclasses
+
 from msgspec.structs import replace
 
 from saar_router.policy._lookahead.habits import State, move_field, turn_counts
@@ -16,27 +18,28 @@ def learns(route: Route) -> bool:
     return SessionPolicy.LOOKAHEAD in (route.rules.policy, route.rules.shadow_policy)
 
 
-def leave_trail(situation: Situation, choice: Choice) -> None:
-    """Notes the turn's state in `choice.session`. A locked turn's demand is estimated here."""
+def with_trail(situation: Situation, choice: Choice) -> Choice:
+    """The choice with the turn's state in its session. A locked turn's demand is estimated here."""
     session, before = choice.session, situation.recall.session
     if session is None or situation.turn.side_request:
-        return
+        return choice
     route = situation.table.routes.get(session.decision)
     if not (route and route.refs and (learns(route) or route.rules.shadow_policy)):
         if session.trail:
-            choice.session = replace(session, trail=None)
-        return
-    earlier = before.trail if before else None
+            return dataclasses.replace(choice, session=replace(session, trail=None))
+        return choice
+    earlier, demand = before.trail if before else None, choice.demand
     if choice.preferred:
         preferred = choice.preferred.name
     elif route.selector.type is SelectorType.HYBRID:
-        choice.demand = turn_demand(situation, route)
-        preferred = for_demand(route.refs, choice.demand).name
+        demand = turn_demand(situation, route)
+        preferred = for_demand(route.refs, demand).name
     else:
         preferred = earlier.preferred if earlier else choice.pool.name
     state = state_of(before, preferred, locked=choice.locked)
     first_tokens = (earlier and earlier.first_tokens) or (before.context_tokens if before else 0)
-    choice.session = replace(session, trail=Trail(*state, first_tokens))
+    session = replace(session, trail=Trail(*state, first_tokens))
+    return dataclasses.replace(choice, session=session, demand=demand)
 
 
 def lessons(
@@ -47,7 +50,7 @@ def lessons(
     cached_tokens: int | None,
     output_tokens: int,
 ) -> dict[str, dict[str, float]]:
-    """The amounts to add, by decision and field, after `leave_trail`."""
+    """The amounts to add, by decision and field, after `with_trail`."""
     turn, session, before = situation.turn, choice.session, situation.recall.session
     # Without identity every turn would look like a whole session.
     if not (session and session.trail and turn.session_key) or turn.side_request:

@@ -30,6 +30,8 @@ def unsuited(turn: Turn, pool: Pool) -> Cause | None:
         return Cause.FORBIDDEN
     if turn.has_tools and not pool.spec.takes_tools:
         return Cause.NO_TOOLS
+    if turn.has_images and not pool.spec.takes_images:
+        return Cause.NO_IMAGES
     if turn.has_provider_state and not understands_state(turn, pool):
         return Cause.NO_STORE
     return Cause.UNTRANSLATABLE if pool.name in turn.untranslatable_for else None
@@ -59,18 +61,36 @@ def is_ready(situation: Situation, pool: Pool) -> bool:
     )
 
 
-def eligible(situation: Situation, route: Route) -> list[Ref] | Refusal:
-    """The refs that may take this turn, whatever their health and size."""
+def can_serve(situation: Situation, pool: Pool) -> bool:
+    return not pool.spec.cordoned and fits(situation, pool) and is_ready(situation, pool)
+
+
+def obstacle(situation: Situation, pool: Pool) -> str | None:
+    """Why a pool is no candidate. None for one that is fit, but neither wanted nor a fallback."""
+    if cause := unsuited(situation.turn, pool):
+        return cause
+    if pool.spec.cordoned:
+        return "cordoned"
+    if not fits(situation, pool):
+        return Cause.TOO_LONG
+    return None if is_ready(situation, pool) else Cause.UNAVAILABLE
+
+
+def suited(situation: Situation, route: Route) -> list[Ref] | Refusal:
+    """The refs that may take such a turn, whatever their state and size."""
     causes = [unsuited(situation.turn, ref.pool) for ref in route.refs]
-    suited = [ref for ref, cause in zip(route.refs, causes, strict=True) if cause is None]
-    if not suited:
-        cause = min(filter(None, causes), key=Cause.FORBIDDEN.__eq__, default=Cause.UNAVAILABLE)
-        return Refusal(cause, route=route)
+    if refs := [ref for ref, cause in zip(route.refs, causes, strict=True) if cause is None]:
+        return refs
+    cause = min(filter(None, causes), key=Cause.FORBIDDEN.__eq__, default=Cause.UNAVAILABLE)
+    return Refusal(cause, route=route)
+
+
+def uncordoned(situation: Situation, route: Route, refs: list[Ref]) -> list[Ref] | Refusal:
     session = situation.recall.session
     return (
-        [ref for ref in suited if not ref.pool.spec.cordoned]
+        [ref for ref in refs if not ref.pool.spec.cordoned]
         # A cordoned pool keeps the sessions that have nowhere else to go.
-        or [ref for ref in suited if session and ref.name == session.pool]
+        or [ref for ref in refs if session and ref.name == session.pool]
         or Refusal(Cause.UNAVAILABLE, route=route)
     )
 

@@ -3,9 +3,14 @@
 from saar_router.policy.situation import Situation
 from saar_router.policy.state import Pool, Replica
 
-# A warm cache is worth some queueing, so only a marked imbalance moves a session.
+# A warm cache is worth some queueing, so only a marked imbalance moves a session at once.
 OVERLOAD_FACTOR = 2
 OVERLOAD_SLACK = 16
+# A smaller one has to last, and then moves one session in a few, so that they do not all rush over.
+_CROWDED_FACTOR = 1.25
+_CROWDED_SLACK = 3
+_ONE_IN = 4
+_STRIKES_TO_LEAVE = 3
 
 
 def untried(situation: Situation, pool: Pool) -> list[Replica]:
@@ -19,14 +24,38 @@ def pick_replica(situation: Situation, pool: Pool, warm: str, *, draining: bool)
     Ejected replicas come last, and so do draining ones, where `draining` allows them at all.
     """
     replicas = [r for r in untried(situation, pool) if draining or not r.draining]
+    return pick_among(replicas, warm, situation.turn.draw)
+
+
+def pick_among(replicas: list[Replica], warm: str, draw: float) -> Replica | None:
     if len(replicas) <= 1:
         return replicas[0] if replicas else None
     best = min((not r.healthy, r.draining) for r in replicas)
     replicas = [r for r in replicas if (not r.healthy, r.draining) == best]
-    least = min(r.load for r in replicas)
-    for replica in replicas:
-        if replica.id == warm and replica.load <= least * OVERLOAD_FACTOR + OVERLOAD_SLACK:
-            return replica
-    idlest = [r for r in replicas if r.load == least]
+    own = next((r for r in replicas if r.id == warm), None)
+    # A replica that fails fast has no load, and so would draw every new session.
+    sound = [r for r in replicas if not _is_suspect(r)] or replicas
+    least = min(r.load for r in sound)
     # The low digits of the draw, since Random has used the high ones to pick the pool.
-    return idlest[int(situation.turn.draw * 2**32) % len(idlest)]
+    lot = int(draw * 2**32)
+    if own and (own.strikes < _STRIKES_TO_LEAVE or own in sound):
+        roomier = [r for r in sound if _is_roomier(r, own)] if lot % _ONE_IN == 1 else None
+        if roomier:
+            return min(roomier, key=lambda replica: replica.load)
+        if own.load <= least * OVERLOAD_FACTOR + OVERLOAD_SLACK:
+            return own
+    idlest = [r for r in sound if r.load == least]
+    return idlest[lot % len(idlest)]
+
+
+def _is_suspect(replica: Replica) -> bool:
+    """After its rest it gets one call at a time, until it serves one."""
+    return bool(replica.strikes and (replica.resting or replica.load))
+
+
+def _is_roomier(other: Replica, own: Replica) -> bool:
+    return (
+        not other.strikes
+        and own.load >= other.load * _CROWDED_FACTOR + _CROWDED_SLACK
+        and own.usual_load >= other.usual_load * _CROWDED_FACTOR + _CROWDED_SLACK
+    )

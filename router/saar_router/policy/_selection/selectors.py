@@ -45,6 +45,18 @@ def for_demand(refs: list[Ref], demand: float) -> Ref:
     return min(refs, key=lambda ref: (ref.min_demand, ref.quality, _expense(ref)))
 
 
+def is_earned(route: Route, ideal: Ref, opinion: Opinion) -> bool:
+    """Whether the pick would stand if none of the decision's pools were missing."""
+    listed = route.spec.model_refs
+    if len(route.refs) == len(listed):
+        return True
+    place = listed.index(ideal.spec)
+    if opinion.demand is not None:
+        stated = ideal.spec.min_demand
+        return opinion.demand >= (place / len(listed) if stated is None else stated)
+    return opinion.urgent or place == 0
+
+
 def _expense(ref: Ref) -> tuple[float, float]:
     price, replicas = ref.pool.spec.price, ref.pool.replicas
     return price.input + price.output, sum(r.load for r in replicas) / max(1, len(replicas))
@@ -83,7 +95,9 @@ def _random(situation: Situation, route: Route, refs: list[Ref]) -> Opinion:
         draw = int.from_bytes(digest.digest()) / 2**48
 
     def pick(among: list[Ref]) -> Ref:
-        remaining = draw * sum(ref.spec.weight for ref in among)
+        # The draw is known to lie in the share of a pool that is out, so a stand-in needs another.
+        own_draw = draw if len(among) == len(refs) else draw * 2**10 % 1
+        remaining = own_draw * sum(ref.spec.weight for ref in among)
         for ref in among:
             remaining -= ref.spec.weight
             if remaining < 0:

@@ -1,5 +1,7 @@
 """The two hard locks: provider state stays on its replica, a tool loop on its pool."""
 
+from dataclasses import replace
+
 from saar_router.policy._selection.candidates import surely_overflows, understands_state
 from saar_router.policy._selection.replicas import pick_replica, untried
 from saar_router.policy._session.free_turn import choose_freely
@@ -136,7 +138,7 @@ def _escalate(situation: Situation, route: Route, pool: Pool, held: Outcome) -> 
         if outcome.urgent and _strength(route, outcome.pool) > _strength(route, pool):
             return outcome
         if isinstance(held, Choice):
-            held.streak = outcome.streak
+            return replace(held, streak=outcome.streak)
     return held
 
 
@@ -149,10 +151,7 @@ def _strength(route: Route, pool: Pool) -> tuple[float, int]:
 def _release(situation: Situation, route: Route | None, reason: Reason) -> Outcome | None:
     if route is None:
         return None
-    outcome = choose_freely(situation, route, afresh=True)
-    if isinstance(outcome, Choice):
-        outcome.reason, outcome.phase = reason, Phase.TOOL_LOOP
-    return outcome
+    return choose_freely(situation, route, afresh=True, released_by=reason)
 
 
 def _held(

@@ -2,22 +2,26 @@
 
 from msgspec.structs import replace
 
+from saar_router.policy._session.fallback import remember_home
+from saar_router.policy._session.policies import POLICIES
 from saar_router.policy._session.shadow import follow_shadow
 from saar_router.policy.outcome import Choice
+from saar_router.policy.routes import Ref
 from saar_router.policy.situation import Situation
-from saar_router.policy.state import Session
+from saar_router.policy.state import Pool, Session
 from saar_router.policy.turn import SideRequest
-from saar_router.resources.decision import SessionPolicy
 
 
 def remember_choice(situation: Situation, choice: Choice) -> None:
-    """Fills in what the choice means for the session."""
+    """The last step of `decide`: completes the choice with what it means for the session."""
     turn, recall, route = situation.turn, situation.recall, choice.route
     before = recall.session
     if before:
         choice.idle_seconds = max(0, recall.now - before.last_used)
+    choice.beside_session = bool(turn.side_request)
+    if situation.contended:
+        return
     if turn.side_request:
-        choice.beside_session = True
         if turn.side_request is SideRequest.COMPACTION and before and before.open_loop:
             choice.session = replace(before, compacted=True)
         return
@@ -28,13 +32,13 @@ def remember_choice(situation: Situation, choice: Choice) -> None:
         first_decision = owner.decision if owner and choice.locked else decision
         before = Session(pool=choice.pool.name, decision=first_decision or decision)
     pool, replica = choice.pool.name, choice.replica.id
-    if choice.locked and route and route.rules.policy is SessionPolicy.STICKY:
+    if choice.locked and route and not POLICIES[route.rules.policy].resets:
         # Another branch's lock does not undo the first choice.
         pool, replica = before.pool, replica if pool == before.pool else before.replica
     choice.switched = pool != before.pool and not choice.locked
     # Inside a lock the decision stays as it was, so that drift shows at the next free turn.
     streak = before.streak if choice.locked or decision == before.decision else 0
-    choice.session = replace(
+    session = replace(
         before,
         pool=pool,
         replica=replica,
@@ -46,7 +50,15 @@ def remember_choice(situation: Situation, choice: Choice) -> None:
         demand=before.demand if choice.demand is None else choice.demand,
         streak=streak if choice.streak is None else choice.streak,
         shadow=follow_shadow(situation, choice),
+        short_of=short_of(choice.preferred, choice.pool) if choice.preferred else before.short_of,
     )
+    if choice.home or (before.home and choice.home is not None):
+        session = remember_home(before, session, choice.home)
+    choice.session = session
+
+
+def short_of(preferred: Ref, served: Pool) -> str:
+    return preferred.name if preferred.quality > served.spec.quality else ""
 
 
 def remember_reply(

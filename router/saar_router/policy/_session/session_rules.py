@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from saar_router.policy._lookahead.lookahead import plan
 from saar_router.policy._lookahead.plan import Plan
-from saar_router.policy._selection.candidates import fits, is_ready
+from saar_router.policy._selection.candidates import can_serve
+from saar_router.policy._session.policies import POLICIES
 from saar_router.policy._session.price import SwitchPrice, switch_price
 from saar_router.policy.outcome import Reason
 from saar_router.policy.routes import Ref, Route
@@ -29,9 +30,9 @@ class Ruling:
     plan: Plan | None = None
 
 
-def _reset(now: float, route: Route, policy: SessionPolicy, session: Session) -> Reason | None:
+def reset_of(now: float, route: Route, policy: SessionPolicy, session: Session) -> Reason | None:
     rules = route.rules
-    if policy is SessionPolicy.STICKY:
+    if not POLICIES[policy].resets:
         return None
     if rules.decision_drift_reset and session.decision != route.name:
         return Reason.DECISION_DRIFT
@@ -40,21 +41,21 @@ def _reset(now: float, route: Route, policy: SessionPolicy, session: Session) ->
     return None
 
 
-def _is_latched(route: Route, session: Session) -> bool:
-    return route.rules.latch_only is None or session.pool in route.rules.latch_only
+def is_latched(route: Route, pool: str) -> bool:
+    return route.rules.latch_only is None or pool in route.rules.latch_only
 
 
 def holding_reason(
     situation: Situation, route: Route, policy: SessionPolicy, session: Session
 ) -> Reason | None:
     """Why the session stays whatever the selector would say, so that nobody need be asked."""
-    if policy is SessionPolicy.STICKY:
-        reason = Reason.STICKY
-    elif policy is SessionPolicy.USER_TURN and situation.turn.has_tool_results:
-        reason = Reason.SAME_USER_TURN
-    else:
+    traits = POLICIES[policy]
+    reason = traits.holds_loops if situation.turn.has_tool_results else traits.holds_user_turns
+    if reason is None:
         return None
-    if _reset(situation.recall.now, route, policy, session) or not _is_latched(route, session):
+    if reset_of(situation.recall.now, route, policy, session) or not is_latched(
+        route, session.pool
+    ):
         return None
     return reason
 
@@ -70,7 +71,7 @@ def rule(
     """The first rule that fits."""
     if session is None:
         return Ruling(preferred, Reason.NEW_SESSION)
-    if reset := _reset(situation.recall.now, route, policy, session):
+    if reset := reset_of(situation.recall.now, route, policy, session):
         return Ruling(preferred, reset)
     current = next((ref for ref in candidates if ref.name == session.pool), None)
     if current is None:
@@ -79,12 +80,10 @@ def rule(
         return Ruling(current, held)
     if preferred is current:
         return Ruling(current, Reason.PREFERRED_IS_CURRENT)
-    if not _is_latched(route, session):
+    if not is_latched(route, session.pool):
         return Ruling(preferred, Reason.NOT_LATCHED)
-    if policy is SessionPolicy.PER_REQUEST:
-        return Ruling(preferred, Reason.PER_REQUEST)
-    if policy is SessionPolicy.USER_TURN:
-        return Ruling(preferred, Reason.USER_TURN)
+    if follows := POLICIES[policy].follows:
+        return Ruling(preferred, follows)
     price = switch_price(situation.turn, session, route.rules, current, preferred)
     if price.gain > price.price:
         return Ruling(preferred, Reason.GAIN_EXCEEDS_PRICE, price)
@@ -113,9 +112,7 @@ def overrule_by_plan(
     }
     # A pool that is no fallback may be chosen on its merits, but not for want of a better one.
     best = min(refs, key=scores.__getitem__)
-    if best not in candidates and not (
-        fits(situation, best.pool) and is_ready(situation, best.pool)
-    ):
+    if best not in candidates and not can_serve(situation, best.pool):
         best = min(candidates, key=scores.__getitem__)
     if session is None or ruling.reason in _OPENINGS:
         return Ruling(best, ruling.reason, plan=made)

@@ -26,8 +26,9 @@ def shadow_session(session: Session | None) -> Session | None:
     if session is None or session.shadow is None:
         return session
     pool, switches = session.shadow.pool, session.shadow.switches
-    evidence = session.cached_share if pool == session.pool else None
-    return replace(session, pool=pool, switches=switches, cached_share=evidence)
+    if pool == session.pool:
+        return replace(session, switches=switches)
+    return replace(session, pool=pool, switches=switches, cached_share=None, home="")
 
 
 def follow_shadow(situation: Situation, choice: Choice) -> Shadow | None:
@@ -54,7 +55,7 @@ def price_shadow(
     written_tokens: int,
     output_tokens: int,
 ) -> ShadowTurn | None:
-    """The finished turn's tokens at the shadow pool's prices, after `leave_trail`.
+    """The finished turn's tokens at the shadow pool's prices, after `accept`.
 
     The shadow gets the served turn's cache hits, where those say anything about its own pool.
     """

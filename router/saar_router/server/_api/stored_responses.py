@@ -1,11 +1,12 @@
 """Retrieving, cancelling and deleting a stored response, on the replica that issued it."""
 
-import asyncio
 from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack
 from urllib.parse import quote, urlencode
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
+from starlette.types import Receive, Scope, Send
 
 from saar_router.memory._sessions import keys
 from saar_router.policy.state import Pool, Replica
@@ -18,8 +19,10 @@ from saar_router.server._api.context import Context
 from saar_router.server._api.host import ApiHost
 from saar_router.server._callers.access import Caller
 from saar_router.server._inference.refusals import key_refused
-from saar_router.upstream._http.client import pool_headers
+from saar_router.upstream._calls.dispatcher import Call, Purpose, Target
 from saar_router.upstream._http.response import ConnectionFault, PoolResponse
+
+_EVENT_STREAM = "text/event-stream"
 
 
 async def _issuer(service: ApiHost, caller: Caller, response_id: str) -> tuple[Pool, Replica]:
@@ -50,13 +53,37 @@ async def _issuer(service: ApiHost, caller: Caller, response_id: str) -> tuple[P
     return pool, replica
 
 
-async def _relayed(response: PoolResponse) -> AsyncIterator[bytes]:
-    with response:
-        try:
-            while chunk := await response.read_some():
-                yield chunk
-        except ConnectionFault:
-            yield b"\n\n" + broken_reply("The connection to the pool broke.").event(Api.RESPONSES)
+class _Relayed(StreamingResponse):
+    """A stored stream. It holds its call open, and closes it however the client leaves."""
+
+    def __init__(
+        self, response: PoolResponse, open_call: AsyncExitStack, headers: dict[str, str]
+    ) -> None:
+        super().__init__(_pieces(response), 200, headers, _EVENT_STREAM)
+        self._open_call = open_call
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async with self._open_call:
+            await super().__call__(scope, receive, send)
+
+
+async def _pieces(response: PoolResponse) -> AsyncIterator[bytes]:
+    try:
+        while chunk := await response.read_some():
+            yield chunk
+    except ConnectionFault:
+        yield b"\n\n" + broken_reply("The connection to the pool broke.").event(Api.RESPONSES)
+
+
+async def _forward(call: Call, method: str, path: str, headers: dict[str, str]) -> Response:
+    async with AsyncExitStack() as open_call:
+        await open_call.enter_async_context(call)
+        response = await call.send(b"", method, path)
+        kind = response.headers.get("content-type", "").partition(";")[0].strip().lower()
+        if response.status != 200 or kind != _EVENT_STREAM:
+            return Response(await response.read(), response.status, headers, "application/json")
+        call.deadline.reschedule(None)
+        return _Relayed(response, open_call.pop_all(), headers)
 
 
 def stored_response_routes(service: ApiHost) -> APIRouter:
@@ -73,28 +100,24 @@ def stored_response_routes(service: ApiHost) -> APIRouter:
     @routes.get("/v1/responses/{response_id}/input_items")
     async def forward(response_id: str, request: Request, context: Context) -> Response:
         pool, replica = await _issuer(service, context.caller, response_id)
+        pool_keys = service.loaded.configuration.pool_keys
         action = request.scope["path"].removeprefix(f"/v1/responses/{response_id}")
         query = urlencode(request.query_params.multi_items())
         path = f"/responses/{quote(response_id, safe='')}{action}{query and '?'}{query}"
-        key = service.loaded.configuration.pool_keys.get(pool.name)
-        headers = pool_headers(Api.RESPONSES, key, context.connection.headers)
+        errand = service.dispatcher.errand(Purpose.LOOKUP, pool_keys, context.connection.headers)
+        call = errand.call(Target(pool, replica, Api.RESPONSES), service.settings.idle_timeout)
         served_by = {"x-vsr-selected-model": pool.name, "x-model-router-selected-model": pool.name}
         try:
-            async with asyncio.timeout(service.settings.idle_timeout):
-                response = await service.client.call(request.method, replica, path, headers)
-                kind = response.headers.get("content-type", "").partition(";")[0].strip().lower()
-                if response.status == 200 and kind == "text/event-stream":
-                    return StreamingResponse(_relayed(response), 200, served_by, kind)
-                with response:
-                    body = await response.read()
-        except (ConnectionFault, TimeoutError):
+            return await _forward(call, request.method, path, served_by)
+        except PoolError as error:
+            if error.status < 400:
+                raise ApiError(502, "pool_error", error.message) from None
+            raise key_refused(pool.name) if error.refuses_key else error from None
+        except ApiError as error:
+            if error.status == 502 and not error.__cause__:
+                raise
             raise ApiError(
                 503, "pool_unreachable", f"Pool {pool.name} cannot be reached."
             ) from None
-        if response.status >= 400:
-            wait = response.headers.get("retry-after")
-            error = PoolError(Api.RESPONSES, body, response.status, wait)
-            raise key_refused(pool.name) if error.refuses_key else error
-        return Response(body, response.status, served_by, "application/json")
 
     return routes

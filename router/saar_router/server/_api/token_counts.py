@@ -1,38 +1,39 @@
 """`count_tokens`, which touches no memory and never fails for a pool's sake."""
 
-import asyncio
 from contextlib import suppress
+from typing import Annotated
 
 import msgspec
 from fastapi import APIRouter, Response
 from fastapi.responses import JSONResponse
 
 from saar_router.policy.outcome import Cause, Choice
+from saar_router.protocols.errors import ApiError
 from saar_router.resources.pool import Api
 from saar_router.server._api.context import Context
 from saar_router.server._api.host import ApiHost
 from saar_router.server._inference.offload import read_request
 from saar_router.server._inference.refusals import explain
 from saar_router.server._inference.routing import Routing
-from saar_router.upstream._http.client import pool_headers
-from saar_router.upstream._http.response import ConnectionFault
+from saar_router.upstream._calls.dispatcher import Purpose, Target
 
 _PATH = "/messages/count_tokens"
 _TIMEOUT_SECONDS = 5
 
 
 class _Count(msgspec.Struct):
-    input_tokens: int
+    input_tokens: Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
 
 
 async def _ask_pool(service: ApiHost, routing: Routing, choice: Choice) -> int | None:
-    pool, client_headers = choice.pool, routing.situation.turn.headers
-    headers = pool_headers(Api.MESSAGES, routing.pool_keys.get(pool.name), client_headers)
-    body = routing.request.encode({"model": pool.spec.model})
-    with suppress(ConnectionFault, TimeoutError, msgspec.DecodeError):
-        async with asyncio.timeout(_TIMEOUT_SECONDS):
-            with await service.client.call("POST", choice.replica, _PATH, headers, body) as reply:
-                return msgspec.json.decode(await reply.read(), type=_Count).input_tokens
+    errand = service.dispatcher.errand(
+        Purpose.LOOKUP, routing.pool_keys, routing.situation.turn.headers
+    )
+    target = Target(choice.pool, choice.replica, Api.MESSAGES)
+    body = routing.request.encode({"model": choice.pool.spec.model})
+    with suppress(ApiError, msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        reply = await errand.fetch(target, _TIMEOUT_SECONDS, body, path=_PATH)
+        return msgspec.json.decode(reply, type=_Count).input_tokens
     return None
 
 

@@ -21,6 +21,8 @@ _RULES: dict[str, str] = {
     Reason.DECISION_DRIFT: "Another decision, {decision}, matched: a switch is free.",
     Reason.IDLE_RESET: "Idle for {idle:,.1f} s, over the {timeout:,g} s limit: a switch is free.",
     Reason.CURRENT_UNAVAILABLE: "The session had to leave {previous}.",
+    Reason.FALLBACK_RETURN: "The session had left {pool} only as a fallback, and it serves again.",
+    Reason.FALLBACK_HOLD: "{home} has failed repeatedly, so the session waits until it is steady.",
     Reason.PER_REQUEST: "PerRequest chooses anew on every turn.",
     Reason.USER_TURN: "UserTurn chooses anew when the user writes.",
     Reason.SAME_USER_TURN: "UserTurn stays on {pool} until the user writes again.",
@@ -34,6 +36,7 @@ _RULES: dict[str, str] = {
 _OBSTACLES = {
     Cause.FORBIDDEN: "does not admit this caller",
     Cause.NO_TOOLS: "takes no tools",
+    Cause.NO_IMAGES: "takes no images",
     Cause.NO_STORE: "cannot read this provider state",
     Cause.UNTRANSLATABLE: "speaks an API that cannot carry this request",
     Cause.TOO_LONG: "has too small a context window",
@@ -78,6 +81,7 @@ def _sentences(trace: Trace) -> Iterator[str]:
             decision=trace.decision,
             idle=trace.idle_seconds or 0,
             timeout=trace.idle_timeout_seconds or 0,
+            home=trace.home,
             side=trace.side_request,
             opening="New session."
             if trace.session_id
@@ -91,7 +95,10 @@ def _sentences(trace: Trace) -> Iterator[str]:
     if trace.preferred:
         yield _preference(trace)
     if trace.reason == Reason.PREFERRED_IS_CURRENT:
-        yield "The session is already there."
+        is_there = trace.preferred == trace.pool
+        yield "The session is already there." if is_there else f"It stays on {trace.pool}."
+    if trace.home and trace.preferred and trace.reason != Reason.FALLBACK_HOLD:
+        yield f"{trace.pool} only stands in for {trace.home}."
     if trace.switch_price:
         yield _weighing(trace.switch_price, trace.pool)
     if trace.lookahead and not trace.lookahead.learning:
@@ -102,6 +109,8 @@ def _sentences(trace: Trace) -> Iterator[str]:
 
 def _preference(trace: Trace) -> str:
     pool = trace.preferred
+    if all(each.pool != pool for each in trace.candidates):
+        return f"Otherwise {pool} would be preferred."
     if len(trace.candidates) == 1 and (trace.left_out or trace.selector != SelectorType.HYBRID):
         return f"{pool} is the only candidate."
     match trace.selector:
@@ -253,6 +262,7 @@ def _reply(trace: Trace) -> list[str]:
     return [
         f"From {trace.replica}" + (", with a tool call" if trace.called_tool else ""),
         f"Tokens: prompt {trace.prompt_tokens:,}, cached {cached}, "
-        f"completion {trace.completion_tokens:,}",
+        f"completion {trace.completion_tokens:,}"
+        + (", partly estimated" if trace.usage_estimated else ""),
         f"First byte after {trace.first_byte_ms:,.0f} ms, last after {trace.latency_ms:,.0f} ms",
     ]

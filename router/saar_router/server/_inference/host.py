@@ -4,14 +4,12 @@ from collections.abc import Iterator
 from typing import Protocol
 
 from saar_router._embeddings.embedder import Embedder
-from saar_router.memory._ledger.recorder import Recorder
-from saar_router.memory._ledger.trace import Trace
 from saar_router.memory._sessions.contract import Memory
 from saar_router.server._loaded import Loaded
 from saar_router.server._observers.habits import SharedHabits
+from saar_router.server._observers.result import Observer
 from saar_router.server.settings import Settings
-from saar_router.upstream._fleet.fleet import Fleet
-from saar_router.upstream._http.client import PoolClient
+from saar_router.upstream._calls.dispatcher import Dispatcher
 
 
 class TurnHost(Protocol):
@@ -19,14 +17,11 @@ class TurnHost(Protocol):
     memory: Memory
     embedder: Embedder
     habits: SharedHabits
-    fleet: Fleet
-    client: PoolClient
-    recorder: Recorder
+    dispatcher: Dispatcher
+    observers: list[Observer]
 
     @property
     def loaded(self) -> Loaded: ...
 
     @property
     def sequence(self) -> Iterator[int]: ...
-
-    def record(self, trace: Trace) -> None: ...

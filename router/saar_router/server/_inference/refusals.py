@@ -11,6 +11,10 @@ def cut_off() -> ApiError:
     return ApiError(503, "shutting_down", "The router is shutting down. Retry.")
 
 
+def internal_error() -> ApiError:
+    return ApiError(500, "internal_error", "The router failed.")
+
+
 def key_refused(pool: str) -> ApiError:
     """The pool's message may quote the key, and a 401 would make the client doubt its own."""
     return ApiError(502, "pool_key_refused", f"Pool {pool} refused the router's API key.")
@@ -30,8 +34,10 @@ def explain(refusal: Refusal, situation: Situation) -> ApiError:
         case Cause.FORBIDDEN:
             return ApiError(403, cause, f"{pools} leaves this caller out of its allowedCallers.")
         case Cause.NO_TOOLS:
-            message = f"{pools} lacks a toolCallParser, and so takes no request with tools."
+            message = f"{pools} takes no tools: it lacks a toolCallParser, or supports.tools."
             return ApiError(400, cause, message, param="tools")
+        case Cause.NO_IMAGES:
+            return ApiError(400, cause, f"{pools} takes no images: supports.images is false.")
         case Cause.NO_STORE:
             return ApiError(
                 400,

@@ -4,32 +4,46 @@ import asyncio
 from contextlib import suppress
 
 from saar_router.memory._ledger.trace import Attempt, Trace
+from saar_router.policy._selection.candidates import is_ready
 from saar_router.policy.outcome import Cause, Choice, Reason, Refusal
 from saar_router.policy.situation import Situation
-from saar_router.protocols.errors import CONTEXT_OVERFLOW, ApiError, context_overflow
+from saar_router.protocols.errors import ApiError, context_overflow
 from saar_router.protocols.pool_errors import PoolError
 from saar_router.server._inference.recollection import unknown_state
 from saar_router.server._inference.refusals import explain, key_refused
-from saar_router.upstream._fleet.fleet import Fleet
-from saar_router.upstream._http.connections import StaleConnection
-from saar_router.upstream._http.response import ConnectionFault
+from saar_router.upstream._calls.blame import Blame, is_the_requests_fault, refuses_key, traced_code
 
 _BACKOFF_SECONDS = 0.05
 _LONGEST_WAIT_SECONDS = 1
 
 
 class Retries:
-    def __init__(self, budget: int, fleet: Fleet, situation: Situation, trace: Trace) -> None:
+    def __init__(self, budget: int, blame: Blame, situation: Situation, trace: Trace) -> None:
         self._budget = budget
-        self._fleet = fleet
+        self._blame = blame
         self._situation = situation
         self._attempts = trace.failed_attempts
         self._failure: ApiError | None = None
         self._overflow: ApiError | None = None
         self._untranslatable: ApiError | None = None
         self._wait = 0.0
-        self._resent = False
-        self._blamed: tuple[tuple[str, str], ...] = ()
+        self._given_up: tuple[str, ...] = ()
+
+    def may_call(self, choice: Choice) -> bool:
+        """Calling a pool again spends the pool's budget, unless this replica has a clean record.
+
+        Otherwise a pool that is overloaded all over would get every request several times.
+        """
+        pool = choice.pool
+        if (
+            not choice.replica.strikes
+            or all(attempt.pool != pool.name for attempt in self._attempts)
+            or self._blame.fleet.spend_retry(pool)
+        ):
+            return True
+        self._situation.failed[pool.name] = {replica.id for replica in pool.replicas}
+        self._given_up += (pool.name,)
+        return False
 
     def after_untranslatable(self, choice: Choice, error: ApiError) -> None:
         """Returns when another pool may take the turn. No pool was called, so it costs nothing."""
@@ -42,8 +56,7 @@ class Retries:
     def after_failure(self, choice: Choice, error: ApiError, *, may_retry: bool) -> None:
         """Returns when there should be another attempt; else raises the client's error."""
         pool, replica, situation = choice.pool, choice.replica, self._situation
-        if isinstance(error.__cause__, StaleConnection) and not self._resent:
-            self._resent = True
+        if self._blame.takes_resend(error):
             return
         self._attempts.append(Attempt(pool.name, replica.id, error.status, traced_code(error)))
 
@@ -54,29 +67,20 @@ class Retries:
             error = self._failure or self._overflow
         elif error.status == 404 and situation.turn.has_stored_state:
             raise unknown_state()
+        elif error.status == 404:
+            # One replica may lack the model. Another pool would only hide a wrong model name.
+            situation.failed.setdefault(pool.name, set()).add(replica.id)
+            if not is_ready(situation, pool):
+                raise error
+            self._failure = error
         elif is_the_requests_fault(error):
             raise error
         else:
-            self.blame(choice, error)
             situation.failed.setdefault(pool.name, set()).add(replica.id)
             self._wait = _seconds_asked(error)
             error = self._failure = _for_client(choice, error)
         if not may_retry or len(self._attempts) > self._budget:
             raise error
-
-    def blame(self, choice: Choice, error: ApiError) -> None:
-        """Counts a failure against its pool, unless the request itself was at fault."""
-        if is_the_requests_fault(error):
-            return
-        # An overloaded replica is alive, and one that fails a request twice may serve all others.
-        place = choice.pool.name, choice.replica.id
-        ejects = error.status not in (429, 529) and place not in self._blamed
-        if ejects:
-            self._blamed += (place,)
-        cause = f"{error.status} {traced_code(error)}"
-        if isinstance(error.__cause__, ConnectionFault):
-            cause += f": {error.__cause__}"
-        self._fleet.failed(choice.pool, choice.replica, cause, ejects=ejects)
 
     async def after_refusal(self, refusal: Refusal) -> None:
         """Returns when the replicas that failed should be tried again; else raises."""
@@ -84,27 +88,16 @@ class Retries:
             as_met = {Cause.TOO_LONG: self._overflow, Cause.UNTRANSLATABLE: self._untranslatable}
             raise as_met.get(refusal.cause) or explain(refusal, self._situation)
         failed = self._situation.failed
+        again = failed.keys() - self._given_up
         if (
             refusal.cause is not Cause.UNAVAILABLE
-            or not failed
+            or not again
             or self._wait > _LONGEST_WAIT_SECONDS
         ):
             raise self._failure
         await asyncio.sleep(max(self._wait, _BACKOFF_SECONDS * len(self._attempts)))
-        failed.clear()
-
-
-def traced_code(error: ApiError) -> str:
-    """A pool's own code could quote the prompt, so only the router's codes are kept."""
-    if not isinstance(error, PoolError):
-        return error.code
-    return CONTEXT_OVERFLOW if error.is_overflow else "pool_error"
-
-
-def is_the_requests_fault(error: ApiError) -> bool:
-    if isinstance(error, PoolError) and error.is_overflow:
-        return True
-    return 400 <= error.status < 500 and error.status not in (408, 429) and not _refuses_key(error)
+        for name in again:
+            del failed[name]
 
 
 def _seconds_asked(error: ApiError) -> float:
@@ -116,13 +109,9 @@ def _seconds_asked(error: ApiError) -> float:
     return float("inf")
 
 
-def _refuses_key(error: ApiError) -> bool:
-    return isinstance(error, PoolError) and error.refuses_key
-
-
 def _for_client(choice: Choice, error: ApiError) -> ApiError:
     pool = choice.pool.name
-    if _refuses_key(error):
+    if refuses_key(error):
         return key_refused(pool)
     if choice.locked:
         message = f"This turn is locked to pool {pool}, which failed: {error.message}"

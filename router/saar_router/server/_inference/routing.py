@@ -3,6 +3,7 @@
 import random
 from collections.abc import Mapping
 from functools import partial
+from itertools import count
 
 from saar_router.memory._ledger.trace import JudgeCall
 from saar_router.memory._sessions import keys
@@ -16,12 +17,12 @@ from saar_router.protocols.identity import identify
 from saar_router.protocols.passage import Passage
 from saar_router.protocols.requests import Request
 from saar_router.protocols.usage import Usage
-from saar_router.server._inference.costs import cost_of
 from saar_router.server._inference.host import TurnHost
 from saar_router.server._inference.offload import LARGE_BODY_BYTES, LONG_TEXT_BYTES, in_thread
 from saar_router.server._inference.recollection import Recollection
 from saar_router.server._inference.tracing import new_trace, note_outcome
 from saar_router.server.settings import OnMemoryLoss
+from saar_router.upstream._calls.dispatcher import Purpose
 from saar_router.upstream._calls.judge import Judgement, ask_judge
 
 _CLAIM_TRIES = 8
@@ -103,21 +104,17 @@ class Routing:
     def release_request(self) -> None:
         """For when no attempt can follow. A stream may run on for minutes."""
         turn = self.situation.turn
-        self.request.release(keep_place=not turn.session_key)
+        self.request.release(keep_place=True)
         turn.user_text, turn.user_bytes = "", b""
 
     async def choose(self) -> Choice | Refusal:
         """The choice, with its claim on the session where it moves one."""
-        outcome = await self._decide()
-        for _ in range(_CLAIM_TRIES):
+        for tried in count(1):
+            outcome = await self._decide()
             if self._dry_run or isinstance(outcome, Refusal) or await self.memory.claim(outcome):
                 break
             self.situation.recall = await self.memory.read()
-            outcome = await self._decide()
-        else:
-            # Others keep moving the session, so this turn is served without moving it.
-            if isinstance(outcome, Choice):
-                outcome.session, outcome.switched = None, False
+            self.situation.contended = tried >= _CLAIM_TRIES
         note_outcome(self.trace, self.situation, outcome)
         return outcome
 
@@ -145,16 +142,18 @@ class Routing:
         elif pool is None or not pool.spec.admits(self.situation.turn.caller):
             judgement = Judgement(error="not_allowed" if pool else "no_pool")
         else:
-            key = self.pool_keys.get(name)
-            judgement = await ask_judge(self._service.client, pool, key, need.prompt, seconds)
+            errand = self._service.dispatcher.errand(Purpose.JUDGE, self.pool_keys, {})
+            judgement = await ask_judge(errand, pool, need.prompt, seconds)
         usage = judgement.usage or Usage()
+        prompt, output = usage.prompt_tokens, usage.completion_tokens
+        cached, written = usage.cached_tokens or 0, usage.cache_creation_tokens
         call = JudgeCall(
             pool=name,
             verdict=judgement.verdict,
             error=judgement.error,
-            prompt_tokens=usage.prompt_tokens,
-            completion_tokens=usage.completion_tokens,
-            cost=cost_of(pool, usage) if pool else 0,
+            prompt_tokens=prompt,
+            completion_tokens=output,
+            cost=pool.spec.price.cost(prompt, cached, output, written) if pool else 0,
             latency_ms=round(judgement.seconds * 1000, 2),
         )
         self.trace.judge_calls.append(call)

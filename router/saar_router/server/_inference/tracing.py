@@ -7,11 +7,12 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 
 from saar_router.memory._ledger.trace import Candidate, LeftOut, Trace
-from saar_router.policy._selection.candidates import fits, is_ready, unsuited
+from saar_router.policy._session.fallback import is_displaced
 from saar_router.policy._session.free_turn import phase_of
-from saar_router.policy.outcome import Cause, Choice, Refusal
+from saar_router.policy._settling.reply import ReplyFacts
+from saar_router.policy._settling.settle import Settlement
+from saar_router.policy.outcome import Choice, Refusal
 from saar_router.policy.situation import Situation
-from saar_router.policy.state import Pool
 from saar_router.policy.turn import Turn
 from saar_router.protocols.identity import Identity
 from saar_router.protocols.requests import Request
@@ -67,24 +68,28 @@ def note_outcome(trace: Trace, situation: Situation, outcome: Choice | Refusal) 
     trace.demand = situation.turn.stated_demand if outcome.demand is None else outcome.demand
     trace.preferred = outcome.preferred.name if outcome.preferred else None
     trace.candidates = [Candidate(r.name, r.quality, r.min_demand) for r in outcome.candidates]
-    if route and 0 < len(outcome.candidates) < len(route.refs):
-        others = (ref.pool for ref in route.refs if ref not in outcome.candidates)
-        trace.left_out = [LeftOut(p.name, why) for p in others if (why := _obstacle(situation, p))]
+    trace.left_out = [LeftOut(*each) for each in outcome.left_out]
+    chosen = outcome.session
+    trace.home = chosen.home if chosen and is_displaced(chosen) else None
     trace.switch_price = outcome.price
     trace.idle_seconds = outcome.idle_seconds
     trace.escalation_streak = outcome.streak
     trace.lookahead = outcome.plan
 
 
-def _obstacle(situation: Situation, pool: Pool) -> str | None:
-    """None for a pool that was fit, but neither wanted nor a fallback."""
-    if cause := unsuited(situation.turn, pool):
-        return cause
-    if pool.spec.cordoned:
-        return "cordoned"
-    if not fits(situation, pool):
-        return Cause.TOO_LONG
-    return None if is_ready(situation, pool) else Cause.UNAVAILABLE
+def note_settlement(
+    trace: Trace, choice: Choice, reply: ReplyFacts, settlement: Settlement
+) -> None:
+    if choice.demand is not None:
+        trace.demand = choice.demand
+    trace.called_tool, trace.fell_short = reply.called_tool, settlement.fell_short
+    trace.prompt_tokens, trace.completion_tokens = reply.prompt_tokens, reply.output_tokens
+    trace.cached_tokens = settlement.cached_tokens
+    trace.cache_creation_tokens, trace.usage_estimated = reply.written_tokens, reply.estimated
+    trace.cost += settlement.cost
+    trace.baseline_pool, trace.baseline_cost = settlement.baseline_pool, settlement.baseline_cost
+    if trace.error is None:
+        trace.shadow = settlement.shadow
 
 
 def routing_headers(trace: Trace) -> list[tuple[bytes, bytes]]:

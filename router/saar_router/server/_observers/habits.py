@@ -6,14 +6,13 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from saar_router.memory._ledger.contract import Batch, Ledger
+from saar_router.memory._ledger.recorder import Recorder
 from saar_router.memory._sessions.contract import MemoryUnavailable
 from saar_router.policy._lookahead.habits import FADE_ABOVE
-from saar_router.policy._lookahead.learning import learns, lessons
+from saar_router.policy._lookahead.learning import learns
 from saar_router.policy._lookahead.outlook import Outlook
-from saar_router.policy.outcome import Choice
 from saar_router.policy.routes import Route, RoutingTable
-from saar_router.policy.situation import Situation
-from saar_router.protocols.usage import Usage
+from saar_router.server._observers.result import TurnResult
 
 REFRESH_SECONDS = 1
 _REST = 20
@@ -24,6 +23,19 @@ def _table_name(decision: str) -> str:
     return f"habits:v1:{decision}"
 
 
+def observe_lessons(recorder: Recorder, result: TurnResult) -> None:
+    if result.answer and result.trace.error is None:
+        add_lessons(recorder.batch, result.answer.settlement.lessons)
+
+
+def add_lessons(batch: Batch, lessons: dict[str, dict[str, float]]) -> None:
+    for decision, amounts in lessons.items():
+        table = _table_name(decision)
+        batch.fade_above[table] = FADE_ABOVE
+        for field, amount in amounts.items():
+            batch.counts[table][field] += amount
+
+
 class SharedHabits:
     def __init__(self, ledger: Ledger, current_table: Callable[[], RoutingTable]) -> None:
         self.outlooks: dict[str, Outlook] = {}
@@ -31,21 +43,6 @@ class SharedHabits:
         self._ledger = ledger
         self._current_table = current_table
         self._sources: dict[str, tuple[Route, dict[str, float]]] = {}
-
-    @staticmethod
-    def learn(batch: Batch, situation: Situation, choice: Choice, usage: Usage) -> None:
-        learnt = lessons(
-            situation,
-            choice,
-            prompt_tokens=usage.prompt_tokens,
-            cached_tokens=usage.cached_tokens,
-            output_tokens=usage.completion_tokens,
-        )
-        for decision, amounts in learnt.items():
-            table = _table_name(decision)
-            batch.fade_above[table] = FADE_ABOVE
-            for field, amount in amounts.items():
-                batch.counts[table][field] += amount
 
     async def run(self) -> None:
         while True:

@@ -2,9 +2,11 @@
 
 from saar_router.memory._ledger.recorder import Recorder
 from saar_router.policy.outcome import Choice
+from saar_router.policy.situation import Situation
 from saar_router.protocols.digest import digest
 from saar_router.protocols.passage import Passage
-from saar_router.server._inference.routing import Routing
+from saar_router.protocols.requests import Request
+from saar_router.server._observers.result import TurnResult
 
 
 def decision_sessions(decision: str) -> str:
@@ -29,9 +31,16 @@ def stored_chains(replica_id: str) -> str:
     return f"chains:{digest(replica_id)}"
 
 
-def note_presence(recorder: Recorder, routing: Routing, choice: Choice, passage: Passage) -> None:
-    turn, before = routing.situation.turn, routing.situation.recall.session
-    request, reply, pool, replica = routing.request, passage.reply, choice.pool, choice.replica
+def observe_presence(recorder: Recorder, result: TurnResult) -> None:
+    if answer := result.answer:
+        note_presence(recorder, result.situation, result.request, answer.choice, answer.passage)
+
+
+def note_presence(
+    recorder: Recorder, situation: Situation, request: Request, choice: Choice, passage: Passage
+) -> None:
+    turn, before = situation.turn, situation.recall.session
+    reply, pool, replica = passage.reply, choice.pool, choice.replica
     if turn.side_request:
         return
     note, session = recorder.note_presence, turn.session_key and digest(turn.session_key)

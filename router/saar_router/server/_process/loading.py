@@ -17,8 +17,8 @@ from saar_router.server._process.reloading import Reloader
 from saar_router.server._process.tasks import Tasks
 from saar_router.server.settings import Settings
 from saar_router.server.sources import faults_of
+from saar_router.upstream._calls.probes import Prober
 from saar_router.upstream._fleet.fleet import Fleet
-from saar_router.upstream._fleet.probes import Prober
 
 _FIRST_PROBE_SECONDS = 1
 

@@ -1,33 +1,32 @@
 """Wires the parts of one router process together, and starts and stops them."""
 
 import asyncio
-import logging
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from functools import partial
 from itertools import count
 from typing import Any
-
-import msgspec
 
 from saar_router._embeddings.embedder import Embedder
 from saar_router.memory._ledger.recorder import Recorder
 from saar_router.memory._ledger.reports import Reports
-from saar_router.memory._ledger.trace import Trace
 from saar_router.memory._sessions.contract import MemoryUnavailable
 from saar_router.memory.factory import open_memory
 from saar_router.server._loaded import Loaded
-from saar_router.server._observers.habits import SharedHabits
+from saar_router.server._observers.habits import SharedHabits, observe_lessons
+from saar_router.server._observers.identity_warning import IdentityWarning
 from saar_router.server._observers.logs import FailureLog
 from saar_router.server._observers.metrics import Metrics
+from saar_router.server._observers.presence import observe_presence
+from saar_router.server._observers.result import Observer
 from saar_router.server._observers.routing_log import RoutingLog
 from saar_router.server._process.loading import Loader
 from saar_router.server._process.tasks import Tasks
 from saar_router.server.settings import Settings
+from saar_router.upstream._calls.dispatcher import Dispatcher
+from saar_router.upstream._calls.probes import Prober
 from saar_router.upstream._fleet.fleet import Fleet
-from saar_router.upstream._fleet.probes import Prober
 from saar_router.upstream._http.client import PoolClient
-
-log = logging.getLogger(__name__)
 
 
 class Service:
@@ -40,7 +39,8 @@ class Service:
 
         self.fleet = Fleet()
         self.client = PoolClient(settings.connect_timeout)
-        self._prober = Prober(self.fleet, self.client)
+        self.dispatcher = Dispatcher(self.client, self.fleet)
+        self._prober = Prober(self.dispatcher)
         self.embedder = Embedder(settings.embedding_model)
 
         self.metrics = Metrics(self.fleet, settings.readings_folder)
@@ -60,8 +60,22 @@ class Service:
 
         self._routing_log = settings.routing_log_file and RoutingLog(settings.routing_log_file)
 
-        self._failure_log = FailureLog()
-        self._warned_of_identity = False
+        self.observers = self._observers()
+
+    def _observers(self) -> list[Observer]:
+        failures, identity = FailureLog(), IdentityWarning()
+        observers: list[Observer] = [
+            lambda turn: self.recorder.add(turn.trace, turn.encoded_trace),
+            lambda turn: self.metrics.observe(turn.trace),
+            lambda turn: failures.note(turn.trace) if turn.trace.error else None,
+            lambda turn: identity.note(turn.trace),
+            partial(observe_lessons, self.recorder),
+        ]
+        if routing_log := self._routing_log:
+            observers.append(lambda turn: routing_log.write(turn.encoded_trace))
+        if self.settings.namespace:
+            observers.append(partial(observe_presence, self.recorder))
+        return observers
 
     @property
     def loaded(self) -> Loaded:
@@ -84,18 +98,3 @@ class Service:
     async def _flush(self) -> None:
         with suppress(MemoryUnavailable):
             await self.recorder.flush()
-
-    def record(self, trace: Trace) -> None:
-        encoded = msgspec.json.encode(trace)
-        self.recorder.add(trace, encoded)
-        self.metrics.observe(trace)
-        if trace.error:
-            self._failure_log.note(trace)
-        if self._routing_log:
-            self._routing_log.write(encoded)
-        if not trace.session_id and not self._warned_of_identity:
-            self._warned_of_identity = True
-            log.warning(
-                "A request came without a session id. Locks still hold, but each user turn is "
-                "routed as new; send x-session-id. saar_requests_without_session_total counts them."
-            )

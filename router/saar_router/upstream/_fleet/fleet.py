@@ -1,11 +1,13 @@
 """The pools and their replicas as they are now. Health and load outlive a reload."""
 
 import time
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from saar_router.policy.state import Pool, Replica
 from saar_router.resources.configuration import Configuration
 from saar_router.upstream._fleet.health import Health
+from saar_router.upstream._fleet.pool_record import PoolRecord
 
 # Clients retry sooner. After a longer quiet, a new failure is no proof of one long outage.
 OUTAGE_GAP_SECONDS = 60
@@ -20,11 +22,14 @@ class Fleet:
         self._discovered: Mapping[str, Sequence[Replica]] = {}
         self._outages: dict[str, tuple[float, float]] = {}
         """The times of a pool's first and latest failure since it last served."""
+        self._records = defaultdict[str, PoolRecord](PoolRecord)
 
     def configure(self, configuration: Configuration, pools: Mapping[str, Pool]) -> None:
         """Takes up new Pool objects. Requests that are running keep the old ones."""
         self.pools, self.keys = pools, configuration.pool_keys
         self._outages = {n: times for n, times in self._outages.items() if n in pools}
+        for name in self._records.keys() - pools.keys():
+            del self._records[name]
         self._list_replicas()
 
     def discover(self, replicas: Mapping[str, Sequence[Replica]]) -> None:
@@ -61,11 +66,18 @@ class Fleet:
                 del self._outages[pool.name]
                 first = now
             pool.failing_seconds = now - first
+            record = self._records[pool.name]
+            record.refresh(pool.replicas, now)
+            if not any(replica.healthy for replica in pool.replicas):
+                record.failed_at = now
+            pool.steady_seconds = now - record.failed_at
+        for health in self.health.values():
+            health.strikes.end_rest_if_due(now)
 
     def succeeded(self, pool: Pool, replica: Replica) -> None:
         self._outages.pop(pool.name, None)
         pool.failing_seconds = 0
-        if health := self.health.get((pool.name, replica.id)):
+        if health := self._called(pool, replica):
             health.call_succeeded()
 
     def failed(self, pool: Pool, replica: Replica, cause: str, *, ejects: bool) -> None:
@@ -73,8 +85,31 @@ class Fleet:
         now = time.monotonic()
         first, _ = self._outages.get(pool.name, (now, now))
         self._outages[pool.name], pool.failing_seconds = (first, now), now - first
-        if ejects and (health := self.health.get((pool.name, replica.id))):
-            health.call_failed(cause)
+        self._records[pool.name].failed_at, pool.steady_seconds = now, 0
+        if health := self._called(pool, replica):
+            health.strikes.add()
+            if ejects:
+                health.call_failed(cause)
+
+    def refused(self, pool: Pool, replica: Replica, *, lacks_model: bool) -> None:
+        """A 4xx that the request may have earned. It never ejects."""
+        if health := self._called(pool, replica):
+            if lacks_model:
+                health.strikes.add()
+            else:
+                health.strikes.add_refusal()
+
+    def unanswered(self, pool: Pool, replica: Replica) -> None:
+        """The call was given up before the replica had said anything."""
+        if health := self._called(pool, replica):
+            health.strikes.add()
+
+    def spend_retry(self, pool: Pool) -> bool:
+        return self._records[pool.name].spend_retry()
+
+    def _called(self, pool: Pool, replica: Replica) -> Health | None:
+        self._records[pool.name].note_call()
+        return self.health.get((pool.name, replica.id))
 
     def recovered(self, pool_name: str) -> None:
         """A pool that was out of reach answers again, so a later outage is timed anew."""

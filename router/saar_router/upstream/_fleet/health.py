@@ -2,9 +2,10 @@
 
 import logging
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from saar_router.policy.state import Replica
+from saar_router.upstream._fleet.strikes import Strikes
 
 FAILURES_TO_EJECT = 3
 FIRST_EJECTION_SECONDS = 2
@@ -24,6 +25,10 @@ class Health:
     probe_was_down: bool = False
     _failures: int = 0
     _ejected_for: float = 0.0
+    strikes: Strikes = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.strikes = Strikes(self.replica)
 
     def list_as(self, *, ready: bool, draining: bool) -> None:
         self.listed_ready, self.replica.draining = ready, draining
@@ -31,6 +36,7 @@ class Health:
 
     def call_succeeded(self) -> None:
         self._ejected_for = 0
+        self.strikes.clear()
         if self._failures:
             self._restore(failures=0)
 
@@ -47,6 +53,7 @@ class Health:
         if self._failures >= FAILURES_TO_EJECT:
             # On probation: the next failed call ejects it again.
             self._restore(failures=FAILURES_TO_EJECT - 1)
+            self.replica.resting = False
 
     def probe_failed(self, cause: str) -> None:
         self._failures = max(self._failures, FAILURES_TO_EJECT)

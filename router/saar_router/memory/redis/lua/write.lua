@@ -18,11 +18,25 @@ if #ARGV > #KEYS + 3 then
     end
   end
 end
+
+-- Whether `record` is of another pool's finished call, or has met one. A pool comes first in it.
+local function is_rival(record, owner)
+  local pool = string.match(record, '\n({"pool":"[^"]*")')
+  if not pool then return false end
+  if string.find(record, '"claimants":2', 1, true) then return true end
+  return string.sub(owner, 1, #pool) ~= pool and not string.find(record, '"unfinished_at":[1-9]')
+end
+
 for i = 1, owners do
+  local owner = ARGV[i + 3]
+  local is_call = string.find(owner, '"claimants":', 1, true)
+  local record = (is_call or retried == '1') and redis.call('MGET', KEYS[i])[1] or ''
+  local stored = time .. '\n' .. owner
   -- After an outage, routers retry in any order. Otherwise arrival tells the order better than
   -- their estimates of the time do.
-  local record = retried == '1' and redis.call('MGET', KEYS[i])[1] or ''
-  if (tonumber(string.match(record, '^[^\n]*')) or 0) <= tonumber(time) then
-    redis.call('SET', KEYS[i], time .. '\n' .. ARGV[i + 3], 'PX', ttl)
-  end
+  local is_late = retried == '1' and (tonumber(string.match(record, '^[^\n]*')) or 0) > tonumber(time)
+  if is_late then stored, record, owner = record, stored, string.match(record, '\n(.*)') or '' end
+  local is_contested = is_call and is_rival(record, owner)
+  if is_contested then stored = string.gsub(stored, '"claimants":1', '"claimants":2') end
+  if is_contested or not is_late then redis.call('SET', KEYS[i], stored, 'PX', ttl) end
 end

@@ -7,16 +7,16 @@ from contextlib import suppress
 import msgspec
 
 from saar_router.policy.state import Pool
-from saar_router.upstream._fleet.fleet import Fleet
+from saar_router.protocols.errors import ApiError
+from saar_router.protocols.pool_errors import PoolError
+from saar_router.upstream._calls.dispatcher import Dispatcher, Purpose, Target
 from saar_router.upstream._fleet.health import Health
-from saar_router.upstream._http.client import PoolClient, pool_headers
-from saar_router.upstream._http.connections import StaleConnection
-from saar_router.upstream._http.response import ConnectionFault
 
 HEALTHY_INTERVAL_SECONDS = 5
 EJECTED_INTERVAL_SECONDS = 1
 _TIMEOUT_SECONDS = 5
 _TICK_SECONDS = 0.25
+_LARGEST_WINDOW = 2**31
 # Any other answer shows a live server, whether or not it has this route.
 _DOWN_STATUSES = (500, 502, 503, 504)
 
@@ -38,19 +38,21 @@ class _Models(msgspec.Struct):
 
 
 def _window(listing: bytes, name: str) -> int | None:
-    with suppress(msgspec.DecodeError):
+    with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         models = msgspec.json.decode(listing, type=_Models).data
         # A server with one model may take any name for it.
         for model in models if len(models) == 1 else [m for m in models if m.id == name]:
-            stated = model.max_model_len or model.context_length or model.max_input_tokens
-            return stated or (model.meta.n_ctx if model.meta else None)
+            stated = (model.max_model_len, model.context_length, model.max_input_tokens)
+            # Some servers write -1 or 0 for a window that they do not know.
+            sizes = (*stated, model.meta.n_ctx if model.meta else None)
+            return next((size for size in sizes if size and 0 < size < _LARGEST_WINDOW), None)
     return None
 
 
 class Prober:
-    def __init__(self, fleet: Fleet, client: PoolClient) -> None:
-        self._fleet = fleet
-        self._client = client
+    def __init__(self, dispatcher: Dispatcher) -> None:
+        self._fleet = dispatcher.fleet
+        self._dispatcher = dispatcher
         self._running: dict[tuple[str, str], asyncio.Task[None]] = {}
 
     async def run(self) -> None:
@@ -79,17 +81,15 @@ class Prober:
                 self._running[key] = asyncio.create_task(self._probe(pool, health))
 
     async def _probe(self, pool: Pool, health: Health) -> None:
-        headers = pool_headers(pool.spec.apis[0], self._fleet.keys.get(pool.name), {})
-        due = health.probe_at
+        errand = self._dispatcher.errand(Purpose.PROBE, self._fleet.keys, {})
+        target, due = Target(pool, health.replica, pool.spec.apis[0]), health.probe_at
+        listing, alive, cause = b"", True, ""
         try:
-            async with asyncio.timeout(_TIMEOUT_SECONDS):
-                with await self._client.call("GET", health.replica, "/models", headers) as response:
-                    listing = await response.read()
-            alive, cause = response.status not in _DOWN_STATUSES, f"status {response.status}"
-        except StaleConnection:
-            return  # It is still due, and the next tick opens a new connection.
-        except (ConnectionFault, TimeoutError) as error:
-            alive, cause = False, str(error) or "no answer in time"
+            listing = await errand.fetch(target, _TIMEOUT_SECONDS, b"", "GET", "/models")
+        except PoolError as error:
+            alive, cause = error.status not in _DOWN_STATUSES, f"status {error.status}"
+        except ApiError as error:
+            alive, cause = False, str(error.__cause__ or "") or error.message
         if health.probe_at != due:
             return  # Failed calls ejected it meanwhile, and set the time of its return.
         if alive:

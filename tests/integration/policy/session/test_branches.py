@@ -1,0 +1,46 @@
+"""Parallel branches of one session, on pools that number their calls afresh in each reply."""
+
+import pytest
+
+from tests.support.agent import Agent
+from tests.support.replies import Answer
+from tests.support.router import route_of
+
+
+def fork(pair, api, call_id, words, *, stream=False):
+    for backend in (pair.small, pair.large):
+        backend.default = lambda seen: Answer(calls=[call_id])
+    first = Agent(pair.router, api, model="eager", stream=stream)
+    second = first.branch()
+    first.say(words[0], 0)
+    second.say(words[1], 1)
+    return first, second
+
+
+@pytest.mark.parametrize("api", ["chat", "responses", "messages"])
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("call_id", ["call_0", "functions.read_file:0"])
+def test_each_branch_stays_with_its_own_pool(pair, api, stream, call_id):
+    first, second = fork(pair, api, call_id, ["read a", "read b"], stream=stream)
+    for _ in range(3):
+        assert route_of(first.answer_tools(1)) == ("small", "tool_loop_lock")
+        assert route_of(second.answer_tools(0)) == ("large", "tool_loop_lock")
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_branches_that_cannot_be_told_apart_are_marked(pair, stream):
+    branches = fork(pair, "chat", "call_0", ["read it", "read it"], stream=stream)
+    assert [route_of(branch.answer_tools())[1] for branch in branches] == ["owner_assumed"] * 2
+
+
+@pytest.mark.parametrize(
+    ("call_id", "reason"),
+    [("call_5f0c1d9e7a2b4c68", "tool_loop_lock"), ("call_0", "owner_assumed")],
+)
+def test_a_trimmed_history_finds_its_pool_and_is_sure_of_a_rare_id(pair, call_id, reason):
+    agent = Agent(pair.router, model="eager")
+    agent.say("an opening that will be trimmed", 0)
+    pair.large.will(Answer(calls=[call_id]))
+    agent.say("look it up", 1)
+    del agent.history[:2]
+    assert route_of(agent.answer_tools(0)) == ("large", reason)
