@@ -145,7 +145,7 @@ def test_a_client_that_leaves_during_a_read_passes_its_state_to_nobody(site):
     assert route_of(via(site.a, leaver).say("Hi", HARD)) == ("large", "preferred_is_current")
 
 
-def test_every_key_has_a_version_and_expires_and_none_holds_text(site):
+def test_every_key_has_a_version_only_totals_last_and_none_holds_text(site):
     site.always_call_tools()
     for api in PATHS:
         agent = Agent(site.a, api)
@@ -153,7 +153,9 @@ def test_every_key_has_a_version_and_expires_and_none_holds_text(site):
         site.a.trace(agent.answer_tools(output="A private result"))
 
     redis = site.redis.client
-    assert all(key.startswith(b"saar:1:") and redis.ttl(key) > 0 for key in redis.scan_iter())
+    assert all(key.startswith(b"saar:1:") for key in redis.scan_iter())
+    lasting = {key for key in redis.scan_iter() if redis.ttl(key) == -1}
+    assert lasting == {b"saar:1:{ledger}" + name for name in (b"table:totals", b"lasting", b"rows")}
     redis.config_set("rdbcompression", "no")
     redis.save()
     stored = (site.redis.folder / "dump.rdb").read_bytes()
