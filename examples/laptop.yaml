@@ -23,6 +23,7 @@ kind: RoutingDecision
 metadata: {name: general}
 spec:
   modelRefs: [{name: small}, {name: large, minDemand: 0.6}]
+  session: {policy: UserTurn}
 ---
 apiVersion: saar.dev/v1alpha1
 kind: RoutingDecision

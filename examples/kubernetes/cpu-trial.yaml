@@ -45,3 +45,5 @@ spec:
   modelRefs:
     - name: small
     - name: large
+  session:
+    policy: UserTurn

@@ -59,3 +59,5 @@ spec:
     - name: qwen3-8b
     - name: qwen3-32b
       minDemand: 0.55
+  session:
+    policy: UserTurn
