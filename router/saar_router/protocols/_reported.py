@@ -14,13 +14,8 @@ MAX_PLAUSIBLE_TOKENS = 100_000_000
 """Ten times the longest context window, since a provider's own tool loop sums its prompts."""
 
 
-def _plausible(*counts: int | None) -> int | None:
-    """The first of a count's spellings that says something, where 0 says the least."""
-    found = None
-    for count in counts:
-        if not found and count is not None and 0 <= count <= MAX_PLAUSIBLE_TOKENS:
-            found = count
-    return found
+def _plausible(count: int | None) -> int | None:
+    return count if count is not None and 0 <= count <= MAX_PLAUSIBLE_TOKENS else None
 
 
 class _Details(msgspec.Struct, gc=False):
@@ -97,10 +92,13 @@ class ReportedUsage(msgspec.Struct, gc=False):
         prompt = usage.prompt_tokens_details or usage.input_tokens_details or _NO_DETAILS
         output = usage.completion_tokens_details or usage.output_tokens_details or _NO_DETAILS
         written = _plausible(
-            prompt.created_cache_tokens, prompt.cache_write_tokens, prompt.cache_creation_tokens
+            prompt.created_cache_tokens or prompt.cache_write_tokens or prompt.cache_creation_tokens
         )
-        self.prompt = _plausible(usage.prompt_tokens, usage.input_tokens)
-        self.completion = _plausible(usage.completion_tokens, usage.output_tokens)
+        self.prompt = _plausible(usage.prompt_tokens or usage.input_tokens)
+        completion = usage.completion_tokens
+        if not completion and usage.output_tokens is not None:
+            completion = usage.output_tokens
+        self.completion = _plausible(completion)
         self.cached, self.written = _plausible(prompt.cached_tokens), written or 0
         self.reasoning = _plausible(output.reasoning_tokens) or 0
         return self._usage()

@@ -48,7 +48,7 @@ class Passage:
         self.started = False
         """The reply has given the client something."""
         self._relays = False
-        """It has started, and is not translated."""
+        """It has started, is not translated, and stands between two events."""
         self.held_opening: list[bytes] = []
         """Events that only open the reply, which wait for one that says more."""
         self._holds_opening = self.api is not Api.CHAT
@@ -142,17 +142,15 @@ class Passage:
 
         Raises the pool's error if that comes before any content, so that it keeps its status.
         """
-        if (
-            self._relays
-            and not self._splitter.has_unfinished
-            and CR not in chunk
-            and self.reply.is_routine(chunk)
-        ):
+        if self._relays and CR not in chunk and self.reply.is_routine(chunk):
             # Spelled out, since a call would cost more than the counting.
-            self._meter.stream_bytes += len(chunk)
-            self._meter.latest.append(chunk)
+            meter = self._meter
+            meter.stream_bytes += len(chunk)
+            meter.latest.append(chunk)
             return chunk
-        return self._pass(self._splitter.feed(chunk))
+        output = self._pass(self._splitter.feed(chunk))
+        self._relays = self.started and not (self._translation or self._splitter.has_unfinished)
+        return output
 
     def release_opening(self) -> bytes:
         return self._pass(self._take_opening())
@@ -234,7 +232,7 @@ class Passage:
     def _open(self, event: bytes) -> bytes:
         if self.reply.error:
             raise PoolError(self.api, self.reply.error)
-        self.started, self._relays = True, self._translation is None
+        self.started = True
         if self._echo:
             field = b'"model":' + msgspec.json.encode(self._echo)
             return _MODEL_FIELD.sub(lambda _: field, event, count=1)

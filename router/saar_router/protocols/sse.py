@@ -9,6 +9,7 @@ KEEP_ALIVE = b": keep-alive\n\n"
 MAX_EVENT_BYTES = 64 * 2**20
 CR = ord("\r")
 
+_BOM_START = (b"", BOM_UTF8[:1])
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _LONE_CR = re.compile(rb"\r(?!\n)")
 
@@ -29,10 +30,12 @@ class EventSplitter:
 
     def feed(self, chunk: bytes) -> list[bytes]:
         rest = self._rest
-        if self._at_start or self.has_unfinished or CR in chunk:
+        if self.has_unfinished or CR in chunk or (self._at_start and chunk[:1] in _BOM_START):
             chunk = self._plain(chunk)
-        elif chunk.find(b"\n") == len(chunk) - 2 and chunk.endswith(b"\n\n"):
-            return [chunk]
+        else:
+            self._at_start = False
+            if chunk.find(b"\n") == len(chunk) - 2 and chunk.endswith(b"\n\n"):
+                return [chunk]
         # A blank line can start in the last two bytes of what was searched before.
         searched = max(0, len(rest) - 2)
         rest += chunk
