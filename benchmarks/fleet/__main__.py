@@ -97,7 +97,7 @@ def main() -> int:
             print(f"{number}/{len(due)} {name}: {outcome}", file=sys.stderr)
     finally:
         pool.shutdown(cancel_futures=True)
-    results.print_tables(runs, known)
+    results.print_tables(runs, known, options.max_lag)
     return 1 if failures else 0
 
 

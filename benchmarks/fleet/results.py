@@ -39,17 +39,18 @@ def _mean_and_spread(values: Sequence[float], form: str) -> str:
     return f"{fmean(values):{form}}{spread}"
 
 
-def _row(router: str, seeds: Sequence[Figures]) -> list[str]:
+def _row(router: str, seeds: Sequence[Figures], max_lag: float) -> list[str]:
+    lag = max(seed["mean_lag"] for seed in seeds)
     return [
         router,
         *(_mean_and_spread([seed[key] for seed in seeds], form) for key, form in _COLUMNS.values()),
         str(sum(seed["errors"] for seed in seeds)),
-        f"{max(seed['mean_lag'] for seed in seeds):.1f}",
+        f"{lag:.1f}{', distorted' if lag > max_lag else ''}",
         str(len(seeds)),
     ]
 
 
-def print_tables(runs: Sequence[Run], results: Mapping[Run, Figures]) -> None:
+def print_tables(runs: Sequence[Run], results: Mapping[Run, Figures], max_lag: float) -> None:
     tables: dict[str, dict[str, list[Figures]]] = {}
     for run in runs:
         if run in results:
@@ -59,10 +60,10 @@ def print_tables(runs: Sequence[Run], results: Mapping[Run, Figures]) -> None:
             )
             table.setdefault(run.router, []).append(results[run])
     for title, table in tables.items():
-        rows = [_row(router, seeds) for router, seeds in table.items()]
+        rows = [_row(router, seeds, max_lag) for router, seeds in table.items()]
         print_table(title, ["Router", *_COLUMNS, "Errors", "Lag, s", "Seeds"], rows)
     print(
         "\nMeans over the seeds, ± half their range. Lag is the mean time from an engine's last"
-        "\ntoken to its user, in the worst seed. Above a second or two the machine was too busy"
-        "\nand the figures are wrong: run again with fewer --jobs or a lower --speed."
+        "\ntoken to its user, in the worst seed. A distorted run was short of CPU: the same"
+        "\ncommand with fewer --jobs or a lower --speed repeats just those runs."
     )

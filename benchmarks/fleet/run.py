@@ -7,7 +7,7 @@ import tempfile
 import time
 from collections import Counter
 from contextlib import AsyncExitStack, ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -37,7 +37,8 @@ class Run:
     """The file's name."""
     tuning: bool
     sub_agents: bool
-    speed: float
+    speed: float = field(compare=False)
+    """A slower run replaces one that lagged."""
     max_wait: float | None
     """In place of the case's."""
 
