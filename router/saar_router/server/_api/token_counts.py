@@ -8,6 +8,7 @@ from fastapi import APIRouter, Response
 from fastapi.responses import JSONResponse
 
 from saar_router.policy.outcome import Cause, Choice
+from saar_router.protocols._reported import MAX_PLAUSIBLE_TOKENS
 from saar_router.protocols.errors import ApiError
 from saar_router.resources.pool import Api
 from saar_router.server._api.context import Context
@@ -22,10 +23,12 @@ _TIMEOUT_SECONDS = 5
 
 
 class _Count(msgspec.Struct):
-    input_tokens: Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
+    input_tokens: Annotated[int, msgspec.Meta(ge=0, le=MAX_PLAUSIBLE_TOKENS)]
 
 
 async def _ask_pool(service: ApiHost, routing: Routing, choice: Choice) -> int | None:
+    if routing.request.size.has_images and not choice.pool.spec.takes_images:
+        return None
     errand = service.dispatcher.errand(
         Purpose.LOOKUP, routing.pool_keys, routing.situation.turn.headers
     )

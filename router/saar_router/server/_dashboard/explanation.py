@@ -97,7 +97,12 @@ def _sentences(trace: Trace) -> Iterator[str]:
     if trace.reason == Reason.PREFERRED_IS_CURRENT:
         is_there = trace.preferred == trace.pool
         yield "The session is already there." if is_there else f"It stays on {trace.pool}."
-    if trace.home and trace.preferred and trace.reason != Reason.FALLBACK_HOLD:
+    if (
+        trace.home
+        and trace.previous_pool
+        and trace.preferred
+        and trace.reason != Reason.FALLBACK_HOLD
+    ):
         yield f"{trace.pool} only stands in for {trace.home}."
     if trace.switch_price:
         yield _weighing(trace.switch_price, trace.pool)
@@ -109,10 +114,10 @@ def _sentences(trace: Trace) -> Iterator[str]:
 
 def _preference(trace: Trace) -> str:
     pool = trace.preferred
+    if len(trace.candidates) == 1 and (trace.left_out or trace.selector != SelectorType.HYBRID):
+        return f"{trace.candidates[0].pool} is the only candidate."
     if all(each.pool != pool for each in trace.candidates):
         return f"Otherwise {pool} would be preferred."
-    if len(trace.candidates) == 1 and (trace.left_out or trace.selector != SelectorType.HYBRID):
-        return f"{pool} is the only candidate."
     match trace.selector:
         case SelectorType.HYBRID:
             return _demand_against_thresholds(trace)

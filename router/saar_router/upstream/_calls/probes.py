@@ -7,6 +7,7 @@ from contextlib import suppress
 import msgspec
 
 from saar_router.policy.state import Pool
+from saar_router.protocols._reported import MAX_PLAUSIBLE_TOKENS
 from saar_router.protocols.errors import ApiError
 from saar_router.protocols.pool_errors import PoolError
 from saar_router.upstream._calls.dispatcher import Dispatcher, Purpose, Target
@@ -16,7 +17,6 @@ HEALTHY_INTERVAL_SECONDS = 5
 EJECTED_INTERVAL_SECONDS = 1
 _TIMEOUT_SECONDS = 5
 _TICK_SECONDS = 0.25
-_LARGEST_WINDOW = 2**31
 # Any other answer shows a live server, whether or not it has this route.
 _DOWN_STATUSES = (500, 502, 503, 504)
 
@@ -45,7 +45,7 @@ def _window(listing: bytes, name: str) -> int | None:
             stated = (model.max_model_len, model.context_length, model.max_input_tokens)
             # Some servers write -1 or 0 for a window that they do not know.
             sizes = (*stated, model.meta.n_ctx if model.meta else None)
-            return next((size for size in sizes if size and 0 < size < _LARGEST_WINDOW), None)
+            return next((size for size in sizes if size and 0 < size <= MAX_PLAUSIBLE_TOKENS), None)
     return None
 
 
