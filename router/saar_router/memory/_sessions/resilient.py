@@ -68,10 +68,10 @@ class ResilientMemory:
         ):
             await self._reconcile(session_key, snapshot)
         self._mirror.adopt(session_key, snapshot)
+        client = self._store.client
         if owner_keys:
-            client = self._store.client
             snapshot.degraded |= client.seconds_since_trouble() < SETTLING_SECONDS
-            snapshot.intact_since = max(0, snapshot.now - client.seconds_since_reconnection())
+        snapshot.intact_since = max(0, snapshot.now - client.seconds_since_reconnection())
         return snapshot
 
     async def claim(self, expected_version: str, claimed: SessionWrite) -> bool:

@@ -10,6 +10,7 @@ from saar_router.policy.state import Owner, Session
 
 _GUESSES = (Reason.OWNER_ASSUMED, Reason.OWNER_UNKNOWN)
 LONG_ID_LENGTH = 16
+_LONGEST_TOOL_SECONDS = 3600
 _NUMBERED = re.compile(r"[:_-]\d{1,4}$")
 
 
@@ -29,26 +30,38 @@ def is_rare(call_id: str) -> bool:
     return len(call_id) >= LONG_ID_LENGTH and not _NUMBERED.search(call_id)
 
 
-def call_owner(
-    records: CallRecords, call_id: str, *, depth: int, degraded: bool, intact_since: float
-) -> tuple[Owner | None, bool]:
-    """The call's owner, and whether that is only a guess.
+class Soundness(NamedTuple):
+    """How far memory can be trusted to hold what was written."""
 
-    `depth` is how many entries precede the call. Memory may lack writes before `intact_since`.
-    """
+    now: float = 0.0
+    degraded: bool = False
+    intact_since: float = 0.0
+    """It may lack writes from before this time."""
+
+    @property
+    def may_lack_open_calls(self) -> bool:
+        return self.degraded or max(0, self.now - _LONGEST_TOOL_SECONDS) < self.intact_since
+
+
+def call_owner(
+    records: CallRecords, call_id: str, depth: int, memory: Soundness
+) -> tuple[Owner | None, bool]:
+    """The call's owner, and whether that is only a guess. `depth` entries precede the call."""
     call = records.placed or records.in_session
     if call is None:
         return records.anywhere, records.anywhere is not None
     is_doubtful = (
         call.claimants > 1
-        # Another branch's, perhaps. A record without claimants is older than records by place.
-        or (records.placed is None and call.claimants == 1 and not is_rare(call_id))
+        # Another branch's, which shows no rival because this call's record was lost.
+        or (records.placed is None and memory.may_lack_open_calls and not is_rare(call_id))
         # An earlier call's: the record of this one was lost.
         or call.depth < depth
         # A later call's, from a first try at this turn, which was a guess.
         or (call.depth > depth and call.after_guess)
         # A broken reply's: the request may have been resent to another pool, and that record lost.
-        or (call.unfinished_at > 0 and (degraded or call.unfinished_at < intact_since))
+        or (
+            call.unfinished_at > 0 and (memory.degraded or call.unfinished_at < memory.intact_since)
+        )
     )
     return call, is_doubtful
 
@@ -93,6 +106,12 @@ def call_record(choice: Choice, depth: int) -> Owner:
     binding = choice.route is None or choice.route.rules.tool_loop_hard_lock
     guessed = choice.reason in _GUESSES
     return replace(issuer(choice), binding=binding, depth=depth, after_guess=guessed, claimants=1)
+
+
+def unplaced_record(record: Owner, call_id: str, memory: Soundness) -> Owner:
+    """After a loss, a rival may be gone. The mark tells routers that did not see the loss."""
+    is_open_to_doubt = memory.may_lack_open_calls and not is_rare(call_id)
+    return replace(record, claimants=2) if is_open_to_doubt else record
 
 
 def may_be_resent_elsewhere(choice: Choice) -> bool:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from saar_router.memory._sessions import keys
 from saar_router.memory._sessions.contract import Memory, SessionWrite
 from saar_router.policy._session import ownership
+from saar_router.policy._session.ownership import Soundness
 from saar_router.policy._settling.reply import ReplyFacts
 from saar_router.policy._settling.settle import session_after
 from saar_router.policy.outcome import Choice
@@ -22,6 +23,7 @@ from saar_router.protocols.requests import Request
 
 # With API keys on, each is a read of its own.
 _MOST_REFERENCES = 2000
+_SOUND = Soundness()
 
 
 def unknown_state() -> ApiError:
@@ -45,6 +47,7 @@ class Recollection:
         self._claimed: Session | None = None
         self._reasoning_owner: Owner | None = None
         self._read_at = 0.0
+        self._soundness = _SOUND
         self._unfinished_calls: dict[str, Owner] = {}
         self.recall = Recall()
 
@@ -69,6 +72,7 @@ class Recollection:
             if anyones_key in owners and own_key not in owners:
                 raise unknown_state()
         self._version, self._read_at = snapshot.version, time.monotonic()
+        self._soundness = Soundness(snapshot.now, snapshot.degraded, snapshot.intact_since)
         self._reasoning_owner = _first(owners, reasoning_keys)
         recall = self.recall = Recall(
             now=snapshot.now,
@@ -80,9 +84,8 @@ class Recollection:
             recall.call_owner, recall.call_owner_doubtful = ownership.call_owner(
                 ownership.CallRecords(*[_first(owners, names) for names in call_keys]),
                 call_ids[0],
-                depth=history.depths()[0],
-                degraded=snapshot.degraded,
-                intact_since=snapshot.intact_since,
+                history.depths()[0],
+                self._soundness,
             )
         return recall
 
@@ -171,7 +174,7 @@ class Recollection:
         return SessionWrite(self._turn.session_key, self._version, session) if session else None
 
     def _owners(self, choice: Choice, passage: Passage) -> dict[str, Owner]:
-        request, caller, history = self._request, self._turn.caller, self._request.history
+        request, caller = self._request, self._turn.caller
         issued, passage.reply.unrecorded = passage.reply.unrecorded, []
         if issued and request.conversation_id:
             issued.append((Issued.STORED_ID, request.conversation_id))
@@ -179,12 +182,11 @@ class Recollection:
         owners = dict(self._unfinished_calls) if finished else {}
         for kind, name in issued:
             if kind is Issued.TOOL_CALL:
-                record = ownership.call_record(choice, history.depths()[1])
-                call_keys = list(chain(*self._call_keys([name], history.place_of_reply())))
+                records = self._call_records(choice, name)
                 if not finished and ownership.may_be_resent_elsewhere(choice):
-                    self._unfinished_calls |= dict.fromkeys(call_keys, record)
-                    record = replace(record, unfinished_at=self._now())
-                owners |= dict.fromkeys(call_keys, record)
+                    self._unfinished_calls |= records
+                    records = {k: replace(r, unfinished_at=self._now()) for k, r in records.items()}
+                owners |= records
             elif kind is Issued.REASONING:
                 foreign = self.foreign_reasoning(choice)
                 record = replace(ownership.issuer(choice), foreign_until=foreign)
@@ -194,6 +196,13 @@ class Recollection:
                 if caller and kind is Issued.STORED_ID:
                     owners[keys.anyones_key(kind, name)] = ownership.issuer(choice)
         return owners
+
+    def _call_records(self, choice: Choice, call_id: str) -> dict[str, Owner]:
+        history = self._request.history
+        record = ownership.call_record(choice, history.depths()[1])
+        placed, *others = chain(*self._call_keys([call_id], history.place_of_reply()))
+        unplaced = ownership.unplaced_record(record, call_id, self._soundness)
+        return {placed: record, **dict.fromkeys(others, unplaced)}
 
 
 def _first(owners: Mapping[str, Owner], names: list[str]) -> Owner | None:

@@ -34,13 +34,14 @@ def test_branches_that_cannot_be_told_apart_are_marked(pair, stream):
 
 
 @pytest.mark.parametrize(
-    ("call_id", "reason"),
-    [("call_5f0c1d9e7a2b4c68", "tool_loop_lock"), ("call_0", "owner_assumed")],
+    ("earlier", "reason"), [("call_9", "tool_loop_lock"), ("call_0", "owner_assumed")]
 )
-def test_a_trimmed_history_finds_its_pool_and_is_sure_of_a_rare_id(pair, call_id, reason):
+def test_a_trimmed_history_is_sure_unless_another_pool_used_the_id(pair, earlier, reason):
     agent = Agent(pair.router, model="eager")
+    pair.small.will(Answer(calls=[earlier]))
     agent.say("an opening that will be trimmed", 0)
-    pair.large.will(Answer(calls=[call_id]))
+    agent.answer_tools()
+    pair.large.will(Answer(calls=["call_0"]))
     agent.say("look it up", 1)
-    del agent.history[:2]
+    del agent.history[:4]
     assert route_of(agent.answer_tools(0)) == ("large", reason)

@@ -4,12 +4,21 @@ from random import Random
 
 import pytest
 
-from saar_router.policy._session.ownership import CallRecords, call_owner, succeed
+from saar_router.policy._session.ownership import (
+    CallRecords,
+    Soundness,
+    call_owner,
+    succeed,
+    unplaced_record,
+)
 from saar_router.policy.state import Owner
 
+SOUND, AFTER_A_LOSS = Soundness(now=9000), Soundness(now=9000, intact_since=8990)
+RARE_ID = "toolu_01A09q90qw90lq917835lq9"
 
-def owner_of(records, call_id="call_0", depth=1):
-    return call_owner(CallRecords(*records), call_id, depth=depth, degraded=False, intact_since=0)
+
+def owner_of(records, call_id="call_0", depth=1, memory=SOUND):
+    return call_owner(CallRecords(*records), call_id, depth, memory)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -17,25 +26,31 @@ def owner_of(records, call_id="call_0", depth=1):
 def test_a_result_reaches_its_issuer_or_is_marked(seed, call_id):
     random, sure = Random(seed), 0
     for _ in range(300):
-        memory, calls = {}, []
+        memory, calls, soundness = {}, [], SOUND
         for _ in range(random.randint(1, 6)):
+            if random.random() < 0.1:
+                memory, soundness = {}, AFTER_A_LOSS
+                calls = [(("lost", place[1]), pool) for place, pool in calls]
             place, pool = (random.choice("xyz"), random.randint(1, 3)), random.choice("ab")
             calls.append((place, pool))
-            for key in (place, "session"):
-                memory[key] = succeed(memory.get(key), Owner(pool, depth=place[1], claimants=1))
+            record = Owner(pool, depth=place[1], claimants=1)
+            memory[place] = succeed(memory.get(place), record)
+            unplaced = unplaced_record(record, call_id, soundness)
+            memory["session"] = succeed(memory.get("session"), unplaced)
         for place, pool in calls:
-            is_rewritten = random.random() < 0.2
-            placed = None if is_rewritten else memory[place]
+            # The client may have rewritten its history, and this router may know of no loss.
+            placed = None if random.random() < 0.2 else memory.get(place)
             owner, is_guess = owner_of((placed, memory["session"], None), call_id, place[1])
             assert is_guess or owner.pool == pool
-            assert is_guess == (is_rewritten or len({p for at, p in calls if at == place}) > 1)
+            assert not placed or is_guess == (len({p for at, p in calls if at == place}) > 1)
             sure += not is_guess
     assert sure > 500
 
 
-def test_a_rare_id_is_sure_without_its_place():
+@pytest.mark.parametrize(("call_id", "is_guess"), [(RARE_ID, False), ("call_0", True)])
+def test_after_a_loss_only_a_rare_id_is_sure_without_its_place(call_id, is_guess):
     record = Owner("a", depth=9, claimants=1)
-    assert owner_of((None, record, None), "toolu_01A09q90qw90lq917835lq9") == (record, False)
+    assert owner_of((None, record, None), call_id, memory=AFTER_A_LOSS) == (record, is_guess)
 
 
 def test_a_record_from_before_places_is_sure():
