@@ -1,6 +1,6 @@
 """The decision function, which the server, the dry run and the evaluations all call."""
 
-from saar_router.policy._selection.candidates import surely_overflows, unsuited
+from saar_router.policy._selection.candidates import notes_will_do, surely_overflows, unsuited
 from saar_router.policy._selection.replicas import pick_replica, untried
 from saar_router.policy._session.free_turn import choose_freely, phase_of, stay_for_side_request
 from saar_router.policy._session.locks import apply_locks
@@ -52,7 +52,8 @@ def match_route(situation: Situation, routes: list[Route]) -> Route | NeedSimila
 def _direct(situation: Situation, pool: Pool) -> Choice | Refusal:
     """A pool called by name. The session stays as it is, but state still finds its replica."""
     turn, recall = situation.turn, situation.recall
-    if cause := unsuited(turn, pool):
+    with_notes = not pool.spec.takes_images and notes_will_do(turn)
+    if cause := unsuited(turn, pool, with_notes=with_notes):
         return Refusal(cause, pool)
     if surely_overflows(situation, pool):
         return Refusal(Cause.TOO_LONG, pool)

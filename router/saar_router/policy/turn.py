@@ -66,6 +66,8 @@ class Turn:
     max_output_tokens: int = 0
     has_tools: bool = False
     has_images: bool = False
+    brings_image: Callable[[], bool] = bool
+    """Whether the user's newest message itself holds one. It is decoded on demand."""
     reasoning_effort: Callable[[], str] = str
     """The effort that the request states, in lower case, or nothing. It is decoded on demand."""
 

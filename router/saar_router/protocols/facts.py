@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import partial
 
 from saar_router.policy.turn import Turn
 from saar_router.protocols.boilerplate import AFTER_COMPACTION
 from saar_router.protocols.errors import invalid_request
 from saar_router.protocols.identity import Identity
 from saar_router.protocols.requests import Request
+from saar_router.protocols.requests._newest_input import brings_image
 from saar_router.protocols.side_requests import side_request
 
 
@@ -30,6 +32,7 @@ def read_turn(
         max_output_tokens=request.max_output_tokens,
         has_tools=request.has_tools,
         has_images=request.size.has_images,
+        brings_image=partial(brings_image, request) if request.size.has_images else bool,
         reasoning_effort=request.reasoning_effort,
         has_tool_results=bool(history.result_ids),
         has_stored_state=bool(request.state_ids),

@@ -24,13 +24,21 @@ def understands_state(turn: Turn, pool: Pool) -> bool:
     )
 
 
-def unsuited(turn: Turn, pool: Pool) -> Cause | None:
+def notes_will_do(turn: Turn) -> bool:
+    """Whether a pool that cannot see may get a note in the place of each image.
+
+    A client resends its history, so refusing an earlier image would end the session for good.
+    """
+    return turn.has_images and (turn.side_request is not None or not turn.brings_image())
+
+
+def unsuited(turn: Turn, pool: Pool, *, with_notes: bool = False) -> Cause | None:
     """Why the pool cannot take such a turn, however healthy it is."""
     if not pool.spec.admits(turn.caller):
         return Cause.FORBIDDEN
     if turn.has_tools and not pool.spec.takes_tools:
         return Cause.NO_TOOLS
-    if turn.has_images and not pool.spec.takes_images:
+    if turn.has_images and not (with_notes or pool.spec.takes_images):
         return Cause.NO_IMAGES
     if turn.has_provider_state and not understands_state(turn, pool):
         return Cause.NO_STORE
@@ -77,8 +85,16 @@ def obstacle(situation: Situation, pool: Pool) -> str | None:
 
 
 def suited(situation: Situation, route: Route) -> list[Ref] | Refusal:
-    """The refs that may take such a turn, whatever their state and size."""
-    causes = [unsuited(situation.turn, ref.pool) for ref in route.refs]
+    """The refs that may take such a turn, whatever their state and size.
+
+    Those that cannot see its images are among them only when no other can serve.
+    """
+    turn = situation.turn
+    causes = [unsuited(turn, ref.pool) for ref in route.refs]
+    if turn.has_images and Cause.NO_IMAGES in causes:
+        seeing = (ref for ref, cause in zip(route.refs, causes, strict=True) if cause is None)
+        if not any(can_serve(situation, ref.pool) for ref in seeing) and notes_will_do(turn):
+            causes = [unsuited(turn, ref.pool, with_notes=True) for ref in route.refs]
     if refs := [ref for ref, cause in zip(route.refs, causes, strict=True) if cause is None]:
         return refs
     cause = min(filter(None, causes), key=Cause.FORBIDDEN.__eq__, default=Cause.UNAVAILABLE)

@@ -108,6 +108,8 @@ def _sentences(trace: Trace) -> Iterator[str]:
         yield _weighing(trace.switch_price, trace.pool)
     if trace.lookahead and not trace.lookahead.learning:
         yield _foresight(trace.lookahead, trace.pool)
+    if trace.dropped_images:
+        yield f"{trace.pool} cannot see, so it got a note in the place of each image."
     if trace.error:
         yield _failure(trace)
 
