@@ -132,7 +132,7 @@ def traces(
     sessions = len(recording.sessions)
     title = f"{scores[0].turns:,} turns in {sessions:,} sessions ({recording.format})"
     facts = {"format": recording.format, "sessions": sessions}
-    _print(title, scores, notes, facts, as_json=as_json)
+    _print(title, scores, notes, facts, as_json=as_json, short_column=True)
 
     def at_weight(weight: float) -> "Score":
         rules = {"policy": SessionPolicy.LOOKAHEAD, "cost_weight": weight}
@@ -210,11 +210,12 @@ def _print(
     facts: Mapping[str, object],
     *,
     as_json: bool,
+    short_column: bool = False,
 ) -> None:
     from saar_router.evaluation.report import render
 
     if not as_json:
-        typer.echo(render(title, scores, notes))
+        typer.echo(render(title, scores, notes, short_column=short_column))
         return
     rows = [{key: value for key, value in asdict(s).items() if value is not None} for s in scores]
     typer.echo(json.dumps({"version": 1, **facts, "policies": rows, "notes": notes}, indent=2))

@@ -1,12 +1,15 @@
 """Scores each policy on a recording, with the user's pools, prices and decisions."""
 
 import dataclasses
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from saar_router.evaluation.recordings.recording import Recording
-from saar_router.evaluation.replay import cost_on, replay
+from saar_router.evaluation._yardsticks import best_mix
+from saar_router.evaluation.recordings.recording import RecordedTurn, Recording
+from saar_router.evaluation.replay import Played, cost_on, offline_table, replay
 from saar_router.evaluation.score import Score, Served, score
+from saar_router.policy.state import Pool
 from saar_router.resources.configuration import Configuration
 from saar_router.resources.decision import (
     RoutingDecision,
@@ -34,13 +37,10 @@ class Comparison:
 
     def scores(self) -> list[Score]:
         scores = [self.score(policy.value, {"policy": policy}) for policy in SessionPolicy]
-        routes = {played.route for played in self._preferred if played}
-        for name in self._configuration.pools:
-            if all(any(ref.name == name for ref in route.refs) for route in routes):
-                turns = self._served(self._with({"latch_only": None}, only=name))
-                # A pool that is too small for some turns would be scored on the easy rest.
-                if len(turns) >= scores[0].turns:
-                    scores.append(score(f"always-{name}", turns))
+        pools = offline_table(self._configuration).pools.values()
+        singles = [self._alone(pool) for pool in pools]
+        in_force = next(s for s in scores if s.policy == self._usual.spec.session.policy)
+        scores += [*singles, self._mixed(singles, in_force)]
         if not scores[0].baseline_cost:
             self.notes.append("The strongest pool has no price, so cost reductions show as 0.")
         if any(scored.unsafe_switches for scored in scores):
@@ -48,6 +48,10 @@ class Comparison:
                 "An unsafe switch is a tool loop that changed pool: its lock is off, or it outgrew "
                 "its pool's context, where a client would get an error and have to start afresh."
             )
+        self.notes.append(
+            "A tool loop has the demand of the message that opened it, unless a turn states its "
+            "own. A turn fell short if it got less quality than it preferred."
+        )
         self.notes.append(
             "Cost reduction is against the decision's strongest pool serving every turn, with its "
             "cache. A switch or an idle timeout loses the whole cache. Lookahead starts knowing "
@@ -57,11 +61,34 @@ class Comparison:
         return scores
 
     def score(self, name: str, rules: Mapping[str, Any]) -> Score:
-        return score(name, self._served(self._with(rules)))
+        return score(name, self._served(replay(self._with(rules), self._sessions)))
 
-    def _served(self, configuration: Configuration) -> list[Served]:
+    def _alone(self, pool: Pool) -> Score:
+        """On every turn, since a pool that is too small would else be scored on the easy rest."""
+        outcomes = [
+            wanted and wanted._replace(pool=pool, switched=False, cost=_cost(pool, turn, wanted))
+            for turn, wanted in zip(self._turns, self._preferred, strict=True)
+        ]
+        window = pool.context_length or math.inf
+        if beyond := sum(recorded.turn.context_tokens > window for recorded in self._turns):
+            self.notes.append(
+                f"always-{pool.name} counts {beyond:,} turns that its window could not hold."
+            )
+        return score(f"always-{pool.name}", self._served(outcomes))
+
+    def _mixed(self, singles: list[Score], rival: Score) -> Score:
+        mix = best_mix(singles, rival.cost)
+        expected = mix.expected()
+        cost = "the cost" if math.isclose(expected.cost, rival.cost) else "the nearest to the cost"
+        self.notes.append(
+            f"random-mix is the best draw of a pool for each session at {cost} of {rival.policy}, "
+            f"the policy in force: {mix.dearer_share:.0%} {mix.dearer.policy}, and otherwise "
+            f"{mix.cheaper.policy}."
+        )
+        return expected
+
+    def _served(self, outcomes: Iterable[Played | None]) -> list[Served]:
         served = []
-        outcomes = replay(configuration, self._sessions)
         for recorded, wanted, played in zip(self._turns, self._preferred, outcomes, strict=True):
             if wanted and played:
                 strongest = wanted.route.strongest_pool or wanted.pool
@@ -72,22 +99,19 @@ class Comparison:
                         switched=played.switched,
                         locked=recorded.turn.has_tool_results,
                         cost=played.cost,
-                        baseline=cost_on(strongest, recorded, warm=not wanted.idle),
+                        baseline=_cost(strongest, recorded, wanted),
                         quality_delta=played.pool.spec.quality - wanted.pool.spec.quality,
                         hard=wanted.pool.spec.quality == strongest.spec.quality,
                     )
                 )
         return served
 
-    def _with(self, rules: Mapping[str, Any], only: str | None = None) -> Configuration:
-        decisions = {}
-        for name, decision in self._configuration.decisions.items():
-            spec = decision.spec
-            decisions[name] = _changed(
-                decision,
-                session=spec.session.model_copy(update={"shadow_policy": None, **rules}),
-                model_refs=[ref for ref in spec.model_refs if ref.name == only] or spec.model_refs,
-            )
+    def _with(self, rules: Mapping[str, Any]) -> Configuration:
+        update = {"shadow_policy": None, **rules}
+        decisions = {
+            name: _changed(decision, session=decision.spec.session.model_copy(update=update))
+            for name, decision in self._configuration.decisions.items()
+        }
         return dataclasses.replace(self._configuration, decisions=decisions)
 
     def _adapted(self, configuration: Configuration) -> Configuration:
@@ -110,7 +134,7 @@ class Comparison:
 
     def _aim_turns(self, decisions: dict[str, RoutingDecision]) -> dict[str, RoutingDecision]:
         # The catch-all for `auto`, or what comes closest.
-        usual = min(
+        usual = self._usual = min(
             decisions.values(),
             key=lambda d: ("auto" not in d.spec.models, bool(d.spec.matches), d.spec.priority),
         )
@@ -134,6 +158,11 @@ class Comparison:
                 "similarTo."
             )
         return decisions
+
+
+def _cost(pool: Pool, recorded: RecordedTurn, played: Played) -> float:
+    """On a pool that serves the whole session."""
+    return cost_on(pool, recorded, warm=not played.idle)
 
 
 def _changed(decision: RoutingDecision, **fields: object) -> RoutingDecision:

@@ -14,6 +14,7 @@ _HEADINGS = (
     "Quality delta",
     "Shortfall",
     "Hard turns served",
+    "Fell short",
 )
 
 
@@ -30,11 +31,19 @@ def _cells(score: Score) -> tuple[str, ...]:
         f"{score.quality_delta:+.4f}",
         f"{score.shortfall:.4f}",
         f"{score.hard_turns_served_percent:.1f}%",
+        f"{score.short_turns_percent:.1f}%",
     )
 
 
-def render(title: str, scores: Sequence[Score], notes: Sequence[str]) -> str:
+def render(
+    title: str, scores: Sequence[Score], notes: Sequence[str], *, short_column: bool = False
+) -> str:
+    """The matrix's table keeps its columns, so the share that fell short is its first note."""
     rows = [_HEADINGS, *map(_cells, scores)]
+    if not short_column:
+        shares = ", ".join(f"{row[0]} {row[-1]}" for row in rows[1:])
+        notes = [f"Turns that got less quality than they preferred: {shares}.", *notes]
+        rows = [row[:-1] for row in rows]
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
     lines = [
         "  ".join([name.ljust(first), *map(str.rjust, figures, widths)]) for name, *figures in rows

@@ -1,4 +1,4 @@
-"""The six columns by which policies are compared."""
+"""The columns by which policies are compared."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -34,6 +34,8 @@ class Score:
     quality_delta: float
     shortfall: float
     hard_turns_served_percent: float
+    short_turns_percent: float = 0
+    """The turns that got less quality than they preferred."""
     published_cost_reduction_percent: float | None = None
     """Where the published table differs: its single-turn row is the baseline, so it saves 0."""
 
@@ -52,4 +54,5 @@ def score(policy: str, turns: Sequence[Served]) -> Score:
         quality_delta=fmean(t.quality_delta for t in turns),
         shortfall=fmean(max(0, -t.quality_delta) for t in turns),
         hard_turns_served_percent=100 * fmean(hard_served or [1]),
+        short_turns_percent=100 * fmean(t.quality_delta < 0 for t in turns),
     )

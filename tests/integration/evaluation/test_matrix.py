@@ -66,3 +66,7 @@ def test_the_turns_file_has_every_turn(tmp_path):
     assert turns[0][:4] == ["balanced", "7", "0", "0"]
     # Each of the 240 sessions keeps one model for its 18 turns.
     assert list(Counter((row[0], row[2], row[4]) for row in turns).values()) == [18] * 240
+
+
+def test_the_share_that_fell_short_stands_below_the_table():
+    assert "than they preferred: Sticky 71.3%." in matrix("--policy", "Sticky")

@@ -1,11 +1,15 @@
 import gzip
 import json
 
+import msgspec
 import pytest
 import yaml
 from typer.testing import CliRunner
 
 from saar_router.cli.main import app
+from saar_router.evaluation.recordings import read_recording
+from saar_router.memory._ledger.trace import Trace
+from saar_router.policy._signals.demand import estimate_demand
 from tests.support.agent import Agent
 from tests.support.deciding import pool
 from tests.support.manifests import decision
@@ -122,3 +126,63 @@ def test_the_frontier_is_drawn(tmp_path):
 def test_whole_numbers_may_have_a_point_as_data_frames_write_them(tmp_path):
     clean = json.dumps(TOKENS)
     assert scores(tmp_path, clean.replace("000", "000.0")) == scores(tmp_path, clean)
+
+
+def session(*demands):
+    """None stands for a tool result. Its long reply would rank as a hard turn."""
+    loop = {"tool_result": True, "output_tokens": 900}
+    return {
+        "requests": [
+            request(n, 1000 * (n + 1), 1000 * n, **(loop if demand is None else {"demand": demand}))
+            for n, demand in enumerate(demands)
+        ]
+    }
+
+
+def test_a_tool_loop_has_the_demand_of_the_message_that_opened_it(tmp_path):
+    scored = scores(tmp_path, json.dumps(session(0.1, None, None, 0.9, None)))
+    assert scored["UserTurn"]["short_turns_percent"] == 0
+    assert scored["Sticky"]["short_turns_percent"] == 40
+
+
+def test_a_transcripts_loop_keeps_its_demand_however_its_tools_fare(tmp_path):
+    failing = {"role": "tool", "tool_call_id": "c", "content": "Error: deadlock\nTraceback"}
+    opening, call, _, answer = TRANSCRIPT["messages"]
+    (tmp_path / "f").write_text(json.dumps({"messages": [opening, *[call, failing] * 4, answer]}))
+    [turns] = read_recording(tmp_path / "f").sessions
+    assert len(turns) == 5
+    assert len({estimate_demand(each.turn.activity(), None) for each in turns}) == 1
+
+
+@pytest.mark.parametrize(("stated", "demands"), [(False, [0.1, 0.1, 0.1]), (True, [0.1, 0.9, 0.1])])
+def test_a_logged_loop_keeps_only_a_demand_that_was_stated(tmp_path, stated, demands):
+    common = {"time": "2026-01-01T00:00:00Z", "status": 200, "session_id": "s", "decision": "d"}
+    common |= {"api": "chat", "requested_model": "auto"}
+    traces = [
+        Trace(id="1", demand=0.1, **common),
+        Trace(id="2", demand=0.9, demand_stated=stated, has_tool_results=True, **common),
+        Trace(id="3", has_tool_results=True, **common),
+    ]
+    (tmp_path / "log").write_bytes(msgspec.json.Encoder().encode_lines(traces))
+    [turns] = read_recording(tmp_path / "log").sessions
+    assert [each.turn.stated_demand for each in turns] == demands
+
+
+def test_a_random_mix_costs_what_the_policy_in_force_does(tmp_path):
+    scored = scores(tmp_path, "\n".join(json.dumps(session(d, None)) for d in (0.1, 0.1, 0.1, 0.9)))
+    mix, policy = scored["random-mix"], scored["SessionAware"]
+    assert mix["cost"] == pytest.approx(policy["cost"])
+    # A quarter of the sessions draw the large pool, whatever they need.
+    assert mix["hard_turns_served_percent"] == pytest.approx(25)
+    assert (mix["short_turns_percent"], policy["short_turns_percent"]) == (pytest.approx(18.75), 0)
+
+
+def test_every_pool_is_listed_by_itself_even_one_that_is_too_small_or_unused(tmp_path):
+    manifests = [pool("tiny", contextLength=1500, quality=0.1), *MANIFESTS]
+    (tmp_path / "all.yaml").write_text(yaml.safe_dump_all(manifests))
+    (tmp_path / "f").write_text(json.dumps(TOKENS))
+    command = ["evaluate", "traces", str(tmp_path / "f"), "-f", str(tmp_path / "all.yaml")]
+    report = json.loads(CliRunner().invoke(app, [*command, "--json"]).stdout)
+    alone = {row["policy"]: row["turns"] for row in report["policies"] if "always" in row["policy"]}
+    assert alone == {"always-tiny": 3, "always-small": 3, "always-large": 3}
+    assert "always-tiny counts 2 turns that its window could not hold." in report["notes"]

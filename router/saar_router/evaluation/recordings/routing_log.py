@@ -48,9 +48,10 @@ class RoutingLog:
             "cached, so its costs are below the router's own.": sum(
                 trace.cached_tokens is None for trace in traces
             ),
-            "turns record no demand. Each is assumed to have that of the turn before it, or "
-            f"{_UNKNOWN_DEMAND} at the start of a session. With a shadowPolicy, Hybrid records it "
-            "on locked turns too.": sum(_demand(trace) is None for trace in traces),
+            "turns outside a tool loop record no demand. Each is assumed to have that of the "
+            f"message before it, or {_UNKNOWN_DEMAND} at the start of a session.": sum(
+                _demand(trace) is None and not trace.has_tool_results for trace in traces
+            ),
         }
         return Recording(
             format="routing log",
@@ -70,11 +71,13 @@ def _demand(trace: Trace) -> float | None:
 
 
 def _turns(session: list[tuple[float, Trace]]) -> list[RecordedTurn]:
-    turns = []
-    demand, earlier_prompt, earlier_pool = _UNKNOWN_DEMAND, 0, ""
+    turns: list[RecordedTurn] = []
+    opening, earlier_prompt, earlier_pool = _UNKNOWN_DEMAND, 0, ""
     for started, trace in session:
-        if (recorded := _demand(trace)) is not None:
-            demand = recorded
+        recorded = _demand(trace)
+        if recorded is not None and not (turns and trace.has_tool_results):
+            opening = recorded
+        demand = recorded if trace.demand_stated and recorded is not None else opening
         prompt = trace.prompt_tokens or trace.context_tokens
         prefix = earlier_prompt
         if trace.cached_tokens is not None and trace.pool == earlier_pool:

@@ -1,6 +1,7 @@
 """Sessions without text: each line has `requests`, with times and token counts."""
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar
 
 import msgspec
@@ -39,21 +40,33 @@ class TokenTraces:
         requests = [request for session in self._sessions for request in session]
         outputs = sorted(request.output_tokens for request in requests)
         assumptions = ["Idle time is counted from the start of the previous request."]
-        if unstated := sum(request.demand is None for request in requests):
+        if unstated := sum(r.demand is None and not r.tool_result for r in requests):
             assumptions.append(
-                f"{unstated:,} turns state no demand. It is assumed to be the rank of the reply's "
-                "length in this file, from 0 for the shortest to 1 for the longest."
+                f"{unstated:,} user messages state no demand. It is assumed to be the rank of the "
+                "reply's length in this file, from 0 for the shortest to 1 for the longest."
             )
-        sessions = [[_turn(request, outputs) for request in s] for s in self._sessions]
+        sessions = [list(_turns(session, outputs)) for session in self._sessions]
         return Recording(format="token traces", sessions=sessions, assumptions=assumptions)
 
 
-def _turn(request: _Request, outputs: list[int]) -> RecordedTurn:
+def _turns(session: list[_Request], outputs: list[int]) -> Iterator[RecordedTurn]:
+    opening = None
+    for request in session:
+        if opening is None or not request.tool_result:
+            opening = _rank(request, outputs) if request.demand is None else request.demand
+        yield _turn(request, opening if request.demand is None else request.demand)
+
+
+def _rank(request: _Request, outputs: list[int]) -> float:
+    output = request.output_tokens
+    return (bisect_left(outputs, output) + bisect_right(outputs, output)) / (2 * len(outputs))
+
+
+def _turn(request: _Request, demand: float) -> RecordedTurn:
     output, prefix = request.output_tokens, min(request.prefix_tokens, request.input_tokens)
-    rank = (bisect_left(outputs, output) + bisect_right(outputs, output)) / (2 * len(outputs))
     turn = Turn(
         model="",
-        stated_demand=rank if request.demand is None else request.demand,
+        stated_demand=demand,
         context_tokens=request.input_tokens,
         history_tokens=prefix,
         has_tools=request.tool_result,

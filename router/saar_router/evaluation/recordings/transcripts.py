@@ -36,6 +36,9 @@ class Transcripts:
         for index, message in enumerate(messages):
             if index and message.role == "assistant":
                 turn = _request_before(record, index, api)
+                if turns and turn.has_tool_results:
+                    # The demand is estimated from this, so the loop keeps that of its opening.
+                    turn.activity = turns[-1].turn.activity
                 reply = msgspec.json.encode(record["messages"][index])
                 earlier = turns[-1].turn.context_tokens if turns else 0
                 turns.append(
