@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import groupby, islice
+from itertools import islice
 
 import msgspec
 from msgspec import Raw
@@ -76,6 +76,7 @@ class History:
         self._texts: dict[int, list[str]] = {}
         self._words: dict[int, str] = {}
         self._places: dict[int, str] = {}
+        self._earlier_turns: int | None = None
         self._first_words: str | None = None
         self._activity: Activity | None = None
         self.result_ids: list[str] = []
@@ -166,8 +167,11 @@ class History:
 
     def _place(self, end: int) -> str:
         if end not in self._places:
-            runs = groupby([entry.by_model() for entry in self.entries[:end]])
-            turns = sum(by_model for by_model, _ in runs)
+            if self._earlier_turns is None:
+                by_model = bytes([e.by_model() for e in self.entries[: self._last_turn_start]])
+                # A user's entry precedes the last turn, so each earlier turn has one behind it.
+                self._earlier_turns = by_model.count(b"\1\0")
+            turns = self._earlier_turns + (self._last_turn_start < self._tail_start <= end)
             latest = self._latest_words(end)
             self._places[end] = digest(self.first_words if latest else "", latest, turns)
         return self._places[end]
