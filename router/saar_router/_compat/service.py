@@ -30,6 +30,9 @@ class Service(service.Service):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self.habits = SharedHabits(self.ledger, lambda: self.loaded.table)
+        # Reloads go through `configure`, which a subclass may override.
+        self._configure = self.loader.configure
+        self.loader.configure = self.configure  # type: ignore[method-assign]
 
     @property
     def broken(self) -> bool:
@@ -43,7 +46,7 @@ class Service(service.Service):
         self.tasks.spawn(work)
 
     async def configure(self, configuration: Configuration) -> None:
-        await self.loader.configure(configuration)
+        await self._configure(configuration)
 
     def record(self, trace: Trace) -> None:
         # With no answer in the result, the observers read nothing but the trace.

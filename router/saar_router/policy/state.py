@@ -81,6 +81,10 @@ class Owner(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """For a tool call whose turn could be resent elsewhere: its time, until its reply has ended."""
     claimants: int = 0
     """For a tool call: 1, or 2 once the store has seen another pool issue a call under its key."""
+    broken: bool = False
+    """For a tool call: its reply broke off, so the client will most likely resend the turn."""
+    words: int = 0
+    """For a tool call: a checksum of the first and the latest user words before it."""
 
 
 @dataclass(slots=True, kw_only=True)

@@ -12,8 +12,8 @@ async def test_a_store_counts_rivals_as_the_policy_does(any_url, connect):
     random, expected = Random(1), {}
     for _ in range(200):
         key = f"{{scope}}c{random.randrange(60)}"
-        pool, broken_at = random.choice(["a", "ab"]), random.choice([0.0, 0.0, 5.0])
-        record = Owner(pool, unfinished_at=broken_at, claimants=1)
+        pool, broken = random.choice(["a", "ab"]), random.choice([False, False, True])
+        record = Owner(pool, broken=broken, claimants=1)
         expected[key] = succeed(expected.get(key), record)
         await writer.write(None, {key: record})
     assert (await reader.read(None, list(expected))).owners == expected

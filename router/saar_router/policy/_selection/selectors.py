@@ -70,8 +70,12 @@ def _named(name: str | None, otherwise: Callable[[list[Ref]], Ref]) -> Callable[
     return lambda refs: next((ref for ref in refs if ref.name == name), None) or otherwise(refs)
 
 
-def _current_pool(situation: Situation) -> str | None:
-    return situation.recall.session.pool if situation.recall.session else None
+def _unchanged(
+    situation: Situation, otherwise: Callable[[list[Ref]], Ref]
+) -> Callable[[list[Ref]], Ref]:
+    """With nothing to go on, a selector prefers the session's home, or where it is."""
+    session = situation.recall.session
+    return _named(session.home, _named(session.pool, otherwise)) if session else otherwise
 
 
 def _hybrid(situation: Situation, route: Route, refs: list[Ref]) -> Opinion:
@@ -113,7 +117,7 @@ def _classifier(situation: Situation, route: Route, refs: list[Ref]) -> Opinion 
         options = [(ref.name, ref.spec.description or ref.name) for ref in refs]
         return NeedVerdict(route, classifier_prompt(turn.activity(), options))
     verdict = situation.verdicts.get(route.name)
-    unchanged = _named(_current_pool(situation), _first)
+    unchanged = _unchanged(situation, _first)
     return Opinion(_named(verdict, unchanged), 1.0 if verdict or len(refs) == 1 else 0.0)
 
 
@@ -135,7 +139,7 @@ def _escalation(situation: Situation, route: Route, refs: list[Ref]) -> Opinion 
 def _stage(situation: Situation, route: Route, refs: list[Ref]) -> Opinion:
     struggling = is_struggling(situation.turn.activity())
     if struggling is None:
-        return Opinion(_named(_current_pool(situation), weakest), confidence=0.5)
+        return Opinion(_unchanged(situation, weakest), confidence=0.5)
     return Opinion(strongest if struggling else weakest, urgent=struggling)
 
 

@@ -13,7 +13,9 @@ from saar_router.resources.decision import SessionPolicy
 
 _STEADY_SECONDS = (0, 5, 20, 80, 300)
 """How long a pool must go without a failure before a session returns: the first time, and so on."""
-_FORGOTTEN_AFTER_SECONDS = 900
+_LONGEST_HOLD = 3
+"""In multiples of that time. A busy pool is never quite free of failures."""
+_FORGOTTEN_AFTER_SECONDS = 1800
 
 
 def is_displaced(session: Session) -> bool:
@@ -28,7 +30,7 @@ def home_of(
     refs: list[Ref],
     opinion: Opinion,
 ) -> Ref | None:
-    """The pool that the session is owed, unless it would have left that by now anyway."""
+    """The pool that the session is owed, unless a reset or a free preference outranks it."""
     if not is_displaced(session) or reset_of(situation.recall.now, route, policy, session):
         return None
     home = next((ref for ref in refs if ref.name == session.home), None)
@@ -44,10 +46,8 @@ def send_home(
     if home not in candidates or current is None or ruling.reason is Reason.SAME_USER_TURN:
         return ruling
     needed = _STEADY_SECONDS[min(max(1, session.displacements), len(_STEADY_SECONDS)) - 1]
-    if (
-        needed
-        and min(home.pool.steady_seconds, situation.recall.now - session.displaced_at) < needed
-    ):
+    away = situation.recall.now - session.displaced_at
+    if needed and min(home.pool.steady_seconds, away) < needed and away < needed * _LONGEST_HOLD:
         return Ruling(current, Reason.FALLBACK_HOLD)
     return Ruling(home, Reason.FALLBACK_RETURN)
 

@@ -50,6 +50,14 @@ def call_owner(
     call = records.placed or records.in_session
     if call is None:
         return records.anywhere, records.anywhere is not None
+    latest = records.in_session
+    if (
+        latest
+        and latest.pool != call.pool
+        and latest.words == call.words
+        and latest.depth > call.depth
+    ):
+        return latest, True  # Trimming may have slid that later call into an earlier one's place.
     is_doubtful = (
         call.claimants > 1
         # Another branch's, which shows no rival because this call's record was lost.
@@ -73,7 +81,7 @@ def succeed(earlier: Owner | None, record: Owner) -> Owner:
     """
     if earlier is None or record.claimants != 1:
         return record
-    is_rival = earlier.pool != record.pool and not earlier.unfinished_at
+    is_rival = earlier.pool != record.pool and not earlier.broken
     return replace(record, claimants=2) if is_rival or earlier.claimants > 1 else record
 
 
@@ -102,10 +110,12 @@ def state_record(choice: Choice) -> Owner:
     return replace(issuer(choice), binding=binding)
 
 
-def call_record(choice: Choice, depth: int) -> Owner:
+def call_record(choice: Choice, depth: int, words: int) -> Owner:
     binding = choice.route is None or choice.route.rules.tool_loop_hard_lock
     guessed = choice.reason in _GUESSES
-    return replace(issuer(choice), binding=binding, depth=depth, after_guess=guessed, claimants=1)
+    return replace(
+        issuer(choice), binding=binding, depth=depth, after_guess=guessed, claimants=1, words=words
+    )
 
 
 def unplaced_record(record: Owner, call_id: str, memory: Soundness) -> Owner:

@@ -214,7 +214,7 @@ class Exchange:
         if accepted:
             choice, passage = accepted
             if not passage.reply.ended or not self._written:
-                routing.memory.write_behind(choice, passage)
+                routing.memory.write_behind(choice, passage, is_last=True)
             reply = routing.memory.facts_of(choice, passage)
             answer = Answer(choice, passage, settle(routing.situation, choice, reply))
             note_settlement(trace, choice, reply, answer.settlement)

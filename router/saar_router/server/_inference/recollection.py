@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping
 from itertools import chain
+from zlib import crc32
 
 from msgspec.structs import replace
 
@@ -43,6 +44,7 @@ class Recollection:
         self._request = request
         self._turn = turn
         self._turn_id = turn_id
+        self._latest_words = crc32(turn.user_bytes)
         self._version = ""
         self._claimed: Session | None = None
         self._reasoning_owner: Owner | None = None
@@ -160,8 +162,9 @@ class Recollection:
     async def write(self, choice: Choice, passage: Passage) -> None:
         await self._memory.write(self._session(choice, passage), self._owners(choice, passage))
 
-    def write_behind(self, choice: Choice, passage: Passage) -> None:
-        self._memory.write_behind(self._session(choice, passage), self._owners(choice, passage))
+    def write_behind(self, choice: Choice, passage: Passage, *, is_last: bool = False) -> None:
+        owners = self._owners(choice, passage, is_cut_short=is_last)
+        self._memory.write_behind(self._session(choice, passage), owners)
 
     def _now(self) -> float:
         return self.recall.now + time.monotonic() - self._read_at
@@ -173,19 +176,21 @@ class Recollection:
         session = session_after(self.recall.session, choice, self.facts_of(choice, passage))
         return SessionWrite(self._turn.session_key, self._version, session) if session else None
 
-    def _owners(self, choice: Choice, passage: Passage) -> dict[str, Owner]:
+    def _owners(
+        self, choice: Choice, passage: Passage, is_cut_short: bool = False
+    ) -> dict[str, Owner]:
         request, caller = self._request, self._turn.caller
         issued, passage.reply.unrecorded = passage.reply.unrecorded, []
         if issued and request.conversation_id:
             issued.append((Issued.STORED_ID, request.conversation_id))
         finished = passage.reply.ended and not passage.reply.error
-        owners = dict(self._unfinished_calls) if finished else {}
+        owners: dict[str, Owner] = {}
         for kind, name in issued:
             if kind is Issued.TOOL_CALL:
                 records = self._call_records(choice, name)
                 if not finished and ownership.may_be_resent_elsewhere(choice):
                     self._unfinished_calls |= records
-                    records = {k: replace(r, unfinished_at=self._now()) for k, r in records.items()}
+                    records = self._as_unfinished(records, broken=False)
                 owners |= records
             elif kind is Issued.REASONING:
                 foreign = self.foreign_reasoning(choice)
@@ -195,11 +200,20 @@ class Recollection:
                 owners[keys.issued_key(caller, kind, name)] = ownership.state_record(choice)
                 if caller and kind is Issued.STORED_ID:
                     owners[keys.anyones_key(kind, name)] = ownership.issuer(choice)
+        if finished:
+            return self._unfinished_calls | owners
+        if passage.reply.ended or is_cut_short:
+            return owners | self._as_unfinished(self._unfinished_calls, broken=True)
         return owners
+
+    def _as_unfinished(self, calls: dict[str, Owner], *, broken: bool) -> dict[str, Owner]:
+        now = self._now()
+        return {key: replace(call, unfinished_at=now, broken=broken) for key, call in calls.items()}
 
     def _call_records(self, choice: Choice, call_id: str) -> dict[str, Owner]:
         history = self._request.history
-        record = ownership.call_record(choice, history.depths()[1])
+        words = crc32(history.first_words.encode(), self._latest_words)
+        record = ownership.call_record(choice, history.depths()[1], words)
         placed, *others = chain(*self._call_keys([call_id], history.place_of_reply()))
         unplaced = ownership.unplaced_record(record, call_id, self._soundness)
         return {placed: record, **dict.fromkeys(others, unplaced)}

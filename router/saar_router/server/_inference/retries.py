@@ -7,6 +7,7 @@ from saar_router.memory._ledger.trace import Attempt, Trace
 from saar_router.policy._selection.candidates import is_ready
 from saar_router.policy.outcome import Cause, Choice, Reason, Refusal
 from saar_router.policy.situation import Situation
+from saar_router.policy.state import Pool
 from saar_router.protocols.errors import ApiError, context_overflow
 from saar_router.protocols.pool_errors import PoolError
 from saar_router.server._inference.recollection import unknown_state
@@ -41,9 +42,12 @@ class Retries:
             or self._blame.fleet.spend_retry(pool)
         ):
             return True
+        self._give_up(pool)
+        return False
+
+    def _give_up(self, pool: Pool) -> None:
         self._situation.failed[pool.name] = {replica.id for replica in pool.replicas}
         self._given_up += (pool.name,)
-        return False
 
     def after_untranslatable(self, choice: Choice, error: ApiError) -> None:
         """Returns when another pool may take the turn. No pool was called, so it costs nothing."""
@@ -67,6 +71,10 @@ class Retries:
             error = self._failure or self._overflow
         elif error.status == 404 and situation.turn.has_stored_state:
             raise unknown_state()
+        elif choice.reason is Reason.FALLBACK_RETURN and is_the_requests_fault(error):
+            # The session is being served where it is, and must not fail for the sake of going home.
+            self._give_up(pool)
+            self._failure = error
         elif error.status == 404:
             # One replica may lack the model. Another pool would only hide a wrong model name.
             situation.failed.setdefault(pool.name, set()).add(replica.id)

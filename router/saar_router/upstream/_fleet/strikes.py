@@ -7,7 +7,7 @@ from saar_router.policy.state import Replica
 
 _FIRST_REST_SECONDS = 1
 _LONGEST_REST_SECONDS = 30
-_REFUSALS_TO_REST = 3
+_REFUSALS_TO_REST = 2
 
 
 @dataclass(slots=True)

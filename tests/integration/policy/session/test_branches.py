@@ -1,8 +1,11 @@
 """Parallel branches of one session, on pools that number their calls afresh in each reply."""
 
+import threading
+
 import pytest
 
 from tests.support.agent import Agent
+from tests.support.backend import Raw
 from tests.support.replies import Answer
 from tests.support.router import route_of
 
@@ -45,3 +48,32 @@ def test_a_trimmed_history_is_sure_unless_another_pool_used_the_id(pair, earlier
     agent.say("look it up", 1)
     del agent.history[:4]
     assert route_of(agent.answer_tools(0)) == ("large", reason)
+
+
+def test_a_branch_whose_stream_still_runs_is_a_rival(pair):
+    gate, events = threading.Event(), Answer(calls=["call_0"]).events("chat", "m")
+    pair.small.will(Raw([*events[:-1], gate, events[-1]]))
+    pair.large.will(Answer(calls=["call_0"]))
+    first = Agent(pair.router, model="eager", stream=True)
+    second = first.branch()
+    running = pair.router.http.send(
+        first.request([{"role": "user", "content": "go"}], 0), stream=True
+    )
+    lines = running.iter_lines()
+    next(line for line in lines if "call_0" in line)
+    second.say("go", 1)
+    assert route_of(second.answer_tools()) == ("large", "owner_assumed")
+    gate.set()
+    list(lines)
+
+
+def test_a_call_that_trimming_slid_into_an_older_ones_place_is_marked(pair):
+    agent = Agent(pair.router, model="eager")
+    agent.say("the task", 0)
+    pair.small.will(Answer(calls=["call_0"]))
+    agent.say("continue", 0)
+    agent.answer_tools()
+    pair.large.will(Answer(calls=["call_0"]))
+    agent.say("continue", 1)
+    del agent.history[2:6]
+    assert route_of(agent.answer_tools(0)) == ("large", "owner_assumed")

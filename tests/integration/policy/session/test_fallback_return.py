@@ -29,10 +29,11 @@ def test_a_session_comes_home_after_its_tool_loop(new_backend, new_router):
         assert (trace["pool"], trace["preferred"], trace["home"]) == ("paid", "own", "own")
         assert route_of(agent.answer_tools()) == ("paid", "tool_loop_lock")
 
-        own.will(failure(429))
-        still_limited = agent.say("and again")
-        assert route_of(still_limited)[0] == "paid"
-        assert not router.trace(still_limited)["switched"]
+        for status in (429, 404, 400):
+            own.will(failure(status))
+            still_out = agent.say("and again")
+            assert (still_out.status_code, route_of(still_out)[0]) == (200, "paid")
+            assert not router.trace(still_out)["switched"]
         assert route_of(agent.say("thanks")) == ("own", "fallback_return")
 
     turns = router.http.get("/v1/routing/timeline", params={"id": agent.session}).json()["turns"]

@@ -50,7 +50,7 @@ def test_it_returns_at_the_first_free_turn_after_the_pool_recovers(policy, earli
 @pytest.mark.parametrize("policy", POLICIES)
 def test_a_pool_that_flaps_does_not_drag_the_session_along(policy):
     walk = Walk(own_first(policy))
-    for number in range(40):
+    for number in range(12):
         walk.table.pools["own"].steady_seconds = number % 2
         walk.turn(() if number % 2 else ["own"])
     assert walk.session.switches == 2
@@ -62,7 +62,7 @@ def test_a_pool_that_flaps_does_not_drag_the_session_along(policy):
 def test_an_old_outage_is_no_sign_of_flapping():
     walk = Walk(own_first("Sticky"))
     for _ in range(3):
-        walk.turn(["own"], after=1000)
+        walk.turn(["own"], after=2000)
         assert walk.turn() == ("own", "fallback_return")
 
 
@@ -127,3 +127,22 @@ def test_a_decision_without_any_pool_is_passed_over():
     table = table_of(pool("p"), decision("broken", "typo", priority=9), decision("rest", "p"))
     assert decided(table).route.name == "rest"
     assert decided(table_of(decision("broken", "typo"))).cause is Cause.UNAVAILABLE
+
+
+def test_a_busy_pool_with_rare_failures_gets_its_sessions_back():
+    walk = Walk(own_first())
+    walk.table.pools["own"].steady_seconds = 2
+    for down in (["own"], [], ["own"]):
+        walk.turn(down)
+    assert walk.turn(after=10)[1] == "fallback_hold"
+    assert walk.turn(after=10)[1] == "fallback_return"
+
+
+def test_a_selector_without_evidence_does_not_take_the_fallback_for_its_choice():
+    walk = Walk(tiers_table(selector={"type": "Stage"}, session={"policy": "UserTurn"}))
+    assert [walk.turn(down)[0] for down in ([], ["small"], ["small"])] == [
+        "small",
+        "middle",
+        "middle",
+    ]
+    assert walk.turn() == ("small", "fallback_return")

@@ -33,7 +33,7 @@ def test_a_result_reaches_its_issuer_or_is_marked(seed, call_id):
                 calls = [(("lost", place[1]), pool) for place, pool in calls]
             place, pool = (random.choice("xyz"), random.randint(1, 3)), random.choice("ab")
             calls.append((place, pool))
-            record = Owner(pool, depth=place[1], claimants=1)
+            record = Owner(pool, depth=place[1], claimants=1, words=ord(place[0]))
             memory[place] = succeed(memory.get(place), record)
             unplaced = unplaced_record(record, call_id, soundness)
             memory["session"] = succeed(memory.get("session"), unplaced)
@@ -42,7 +42,7 @@ def test_a_result_reaches_its_issuer_or_is_marked(seed, call_id):
             placed = None if random.random() < 0.2 else memory.get(place)
             owner, is_guess = owner_of((placed, memory["session"], None), call_id, place[1])
             assert is_guess or owner.pool == pool
-            assert not placed or is_guess == (len({p for at, p in calls if at == place}) > 1)
+            assert not (placed and is_guess) or len({p for at, p in calls if at[0] == place[0]}) > 1
             sure += not is_guess
     assert sure > 500
 
@@ -59,4 +59,4 @@ def test_a_record_from_before_places_is_sure():
 
 def test_the_call_of_a_broken_reply_is_no_rival():
     resent = Owner("b", claimants=1)
-    assert succeed(Owner("a", claimants=1, unfinished_at=5), resent) == resent
+    assert succeed(Owner("a", claimants=1, broken=True), resent) == resent

@@ -19,12 +19,12 @@ if #ARGV > #KEYS + 3 then
   end
 end
 
--- Whether `record` is of another pool's finished call, or has met one. A pool comes first in it.
+-- Whether `record` is of another pool's unbroken call, or has met one. A pool comes first in it.
 local function is_rival(record, owner)
   local pool = string.match(record, '\n({"pool":"[^"]*")')
   if not pool then return false end
   if string.find(record, '"claimants":2', 1, true) then return true end
-  return string.sub(owner, 1, #pool) ~= pool and not string.find(record, '"unfinished_at":[1-9]')
+  return string.sub(owner, 1, #pool) ~= pool and not string.find(record, '"broken":true', 1, true)
 end
 
 for i = 1, owners do
