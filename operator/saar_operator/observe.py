@@ -6,7 +6,7 @@ round acts on a stale copy, least of all of its own last writes.
 
 import asyncio
 
-from saar_operator.plan.snapshot import OWNED_KINDS, Snapshot
+from saar_operator.plan.snapshot import _OWNED_KINDS, Snapshot
 from saar_router.cluster._contract import names
 from saar_router.cluster._contract.pods import is_terminating
 from saar_router.cluster._kube.api import Api
@@ -29,7 +29,7 @@ async def observe(api: Api) -> Snapshot:
         return {name: item for name, item in items.items() if not is_terminating(item)}
 
     whole = {KINDS[kind.name].attribute: not_deleted(kind) for kind in RESOURCE_KINDS}
-    whole |= {attribute: listed(kind) for kind, attribute in OWNED_KINDS.items()}
+    whole |= {attribute: listed(kind) for kind, attribute in _OWNED_KINDS.items()}
     secrets, routing, keys, pods, routers, *lists = await asyncio.gather(
         listed(SECRET, labelSelector=names.selector(names.SECRET_LABELS)),
         named(CONFIG_MAP, names.ROUTING_MAP),

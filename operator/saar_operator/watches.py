@@ -9,7 +9,7 @@ import kopf
 from kubernetes.client import Configuration as Credentials
 
 from saar_operator._kopf_session import kopf_session
-from saar_operator.plan.snapshot import OWNED_KINDS
+from saar_operator.plan.snapshot import _OWNED_KINDS
 from saar_operator.reconciler import Reconciler
 from saar_router.cluster._contract import names
 from saar_router.cluster._kube.api import REQUEST_SECONDS
@@ -73,7 +73,7 @@ def _handlers(reconciler: Reconciler, credentials: Credentials) -> kopf.Operator
     on(SECRET)(publish)
     on(CONFIG_MAP)(tend)
     on(POD, labels=names.ROUTER_LABELS, id="router")(tend)
-    for kind in (POD, *OWNED_KINDS):
+    for kind in (POD, *_OWNED_KINDS):
         on(kind, labels={names.POOL_LABEL: kopf.PRESENT})(tend)
 
     @kopf.on.login(registry=registry)

@@ -7,7 +7,7 @@ from functools import cached_property
 from saar_router.cluster._contract.pods import not_ended, pool_of
 from saar_router.cluster._kube.kinds import DEPLOYMENT, SERVICE, Object
 
-OWNED_KINDS = {DEPLOYMENT: "deployments", SERVICE: "services"}
+_OWNED_KINDS = {DEPLOYMENT: "deployments", SERVICE: "services"}
 """What a pool may own, and the Snapshot's mapping of each."""
 
 
@@ -29,7 +29,7 @@ class Snapshot:
 
     def namesakes(self, name: str) -> dict[str, Object]:
         """What has this name among the objects that a pool may own, by kind."""
-        found = ((kind, getattr(self, each).get(name)) for kind, each in OWNED_KINDS.items())
+        found = ((kind, getattr(self, each).get(name)) for kind, each in _OWNED_KINDS.items())
         return {kind.name: item for kind, item in found if item}
 
     def pods_of(self, pool: str) -> Sequence[Object]:

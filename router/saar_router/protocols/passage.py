@@ -15,7 +15,7 @@ from saar_router.protocols.replies import REPLIES
 from saar_router.protocols.requests import Request
 from saar_router.protocols.requests._images import without_images
 from saar_router.protocols.requests.fields import OBJECT
-from saar_router.protocols.sse import CR, EventSplitter, event_data
+from saar_router.protocols.sse import _CR, EventSplitter, event_data
 from saar_router.protocols.translation import Translation
 from saar_router.protocols.usage import Usage
 from saar_router.resources.pool import Api
@@ -142,7 +142,7 @@ class Passage:
 
         Raises the pool's error if that comes before any content, so that it keeps its status.
         """
-        if self._relays and CR not in chunk and self.reply.is_routine(chunk):
+        if self._relays and _CR not in chunk and self.reply.is_routine(chunk):
             # Spelled out, since a call would cost more than the counting.
             meter = self._meter
             meter.stream_bytes += len(chunk)

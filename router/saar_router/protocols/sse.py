@@ -7,7 +7,7 @@ from saar_router.protocols.errors import ApiError
 
 KEEP_ALIVE = b": keep-alive\n\n"
 MAX_EVENT_BYTES = 64 * 2**20
-CR = ord("\r")
+_CR = ord("\r")
 
 _BOM_START = (b"", BOM_UTF8[:1])
 _BLANK_LINE = re.compile(rb"\n\r?\n")
@@ -30,7 +30,7 @@ class EventSplitter:
 
     def feed(self, chunk: bytes) -> list[bytes]:
         rest = self._rest
-        if self.has_unfinished or CR in chunk or (self._at_start and chunk[:1] in _BOM_START):
+        if self.has_unfinished or _CR in chunk or (self._at_start and chunk[:1] in _BOM_START):
             chunk = self._plain(chunk)
         else:
             self._at_start = False
@@ -58,7 +58,7 @@ class EventSplitter:
             chunk, self._at_start = chunk.removeprefix(BOM_UTF8), False
         if self._skips_lf and chunk:
             chunk, self._skips_lf = chunk.removeprefix(b"\n"), False
-        if CR not in chunk:
+        if _CR not in chunk:
             return chunk
         if chunk.endswith(b"\r\r"):
             # The event is whole, and no more may come for a long time.

@@ -58,4 +58,4 @@ SPEC_BUILDERS: dict[Kind, Callable[[Workload], Object | None]] = {
     DEPLOYMENT: _deployment,
     SERVICE: _service,
 }
-"""In the order of applying. Each kind is also a row of the snapshot's OWNED_KINDS."""
+"""In the order of applying. Each kind is also a row of the snapshot's _OWNED_KINDS."""

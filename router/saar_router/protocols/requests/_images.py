@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Raw
 from msgspec.json import Decoder
 
-from saar_router.protocols.requests.fields import ARRAY, NULL, OBJECT, decode, not_json
+from saar_router.protocols.requests.fields import ARRAY, NULL, OBJECT, _not_json, decode
 from saar_router.resources.pool import Api
 
 IMAGE_NOTE = "[An image was left out here, because this model cannot see images.]"
@@ -50,7 +50,7 @@ def read_node(raw: Raw) -> Node:
     except msgspec.ValidationError:
         return _NO_NODE  # A tool's output may be any JSON.
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise not_json(error) from None
+        raise _not_json(error) from None
 
 
 def without_images(history: Raw, api: Api) -> list[Any]:

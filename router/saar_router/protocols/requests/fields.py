@@ -47,10 +47,10 @@ def decode(decoder: Decoder[T], data: bytes | Raw, field: str | None = None) -> 
         cause = str(error).replace("`$", f"`{field or ''}")
         raise invalid_request(f"Invalid {field or 'request body'}: {cause}", field) from None
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise not_json(error) from None
+        raise _not_json(error) from None
 
 
-def not_json(error: Exception) -> ApiError:
+def _not_json(error: Exception) -> ApiError:
     if isinstance(error, RecursionError):
         return invalid_request("The request body's JSON is nested too deeply.")
     return invalid_request(f"The request body is not valid JSON: {error}")
@@ -94,7 +94,7 @@ def loose_text(value: Raw) -> str:
             return "\n".join(str(part.get("text", "")) for part in decoded)
         return "" if decoded is None else msgspec.json.encode(decoded).decode()
     except RecursionError as error:
-        raise not_json(error) from None
+        raise _not_json(error) from None
 
 
 def is_filled(array: Raw | None) -> bool:

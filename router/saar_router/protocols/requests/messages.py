@@ -94,7 +94,7 @@ class MessagesRequest(Request):
         for block in blocks:
             if block.source is not NULL:
                 if block.type == "document":
-                    self.size.note_document(block.source)
+                    self.size._note_document(block.source)
                 else:
                     self.size.note_part(block.type, len(block.source))
             elif block.type == "compaction" and (name := compaction_digest(block.content)):

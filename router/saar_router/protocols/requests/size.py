@@ -34,7 +34,7 @@ class PromptSize:
             self.opaque_bytes += size
             self.has_images |= kind in IMAGE_TYPES
 
-    def note_document(self, source: Raw, levels: int = CONTENT_LEVELS) -> None:
+    def _note_document(self, source: Raw, levels: int = CONTENT_LEVELS) -> None:
         """One that is given as text or as parts costs what they cost."""
         given = read_node(source)
         if given.type not in _WRITTEN_SOURCES:
@@ -54,7 +54,7 @@ class PromptSize:
         for raw in members_of(content):
             part = read_node(raw)
             if part.type == "document" and part.source is not NULL:
-                self.note_document(part.source, levels - 1)
+                self._note_document(part.source, levels - 1)
             elif (kind := part.kind) in _ATTACHMENTS:
                 self.note_part(kind, len(raw))
             elif part.content is not NULL and levels > 1:

@@ -63,11 +63,11 @@ class ReplyBuilder:
         events, self._events = self._events, []
         return events
 
-    def openai_usage(self, stated: msgspec.Raw, *, final: bool) -> None:
+    def _openai_usage(self, stated: msgspec.Raw, *, final: bool) -> None:
         self.reply.usage = self.reported.read_openai(stated, final=final)
         self.reply.reasoning_tokens = self.reported.reasoning
 
-    def messages_usage(self, stated: msgspec.Raw, *, final: bool) -> None:
+    def _messages_usage(self, stated: msgspec.Raw, *, final: bool) -> None:
         self.reply.usage = self.reported.read_messages(stated, final=final)
         self.reply.reasoning_tokens = self.reported.reasoning
 

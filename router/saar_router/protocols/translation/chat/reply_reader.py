@@ -74,7 +74,7 @@ class ReplyReader:
             raise upstream_error(chunk.error)
         if chunk.usage:
             goes_on = chunk.choices and not (chunk.choices[0].finish_reason or builder.reply.stop)
-            builder.openai_usage(chunk.usage, final=not goes_on)
+            builder._openai_usage(chunk.usage, final=not goes_on)
         if not chunk.choices:
             return
         choice = chunk.choices[0]

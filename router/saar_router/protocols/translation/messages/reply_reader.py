@@ -77,7 +77,7 @@ class ReplyReader:
         for index, block in enumerate(message.content):
             self._start(index, block)
             self._end(index)
-        self._builder.messages_usage(message.usage, final=True)
+        self._builder._messages_usage(message.usage, final=True)
         self._stop(message)
 
     def read_event(self, data: bytes) -> None:
@@ -94,9 +94,9 @@ class ReplyReader:
             case "content_block_stop":
                 self._end(event.index)
             case "message_start" if event.message:
-                self._builder.messages_usage(event.message.usage, final=False)
+                self._builder._messages_usage(event.message.usage, final=False)
             case "message_delta":
-                self._builder.messages_usage(event.usage, final=True)
+                self._builder._messages_usage(event.usage, final=True)
                 if event.delta.stop_reason:
                     self._stop(event.delta)
             case "message_stop":

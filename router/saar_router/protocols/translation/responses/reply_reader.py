@@ -136,7 +136,7 @@ class ReplyReader:
         builder.end(draft)
 
     def _finish(self, response: _Response, status: str | None) -> None:
-        self._builder.openai_usage(response.usage, final=True)
+        self._builder._openai_usage(response.usage, final=True)
         if response.error or status not in (None, "completed", "incomplete"):
             raise upstream_error(
                 response.error or f"The pool's response has the status `{status}`."
