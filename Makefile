@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install bench bench-fleet demo test lint unit screenshot crds reference test-vllm test-clients e2e e2e-kind
+.PHONY: install bench bench-fleet demo test lint unit screenshot crds reference test-vllm test-clients e2e e2e-kind demand-weights
 
 install: .venv/.dev ## Build .venv with everything that development needs
 
@@ -44,6 +44,9 @@ crds: install ## Regenerate the CRDs from the schema
 
 reference: install ## Regenerate docs/reference from the schema and the commands
 	$(BIN)/python -m tools.reference
+
+demand-weights: install ## Retrain the default demand estimate from training/demand
+	$(BIN)/python -m training.demand
 
 e2e: install ## The tests that need Kubernetes; real pods need root
 	$(BIN)/pytest tests/e2e

@@ -1,6 +1,6 @@
 """How well the demand estimate orders prompts, how it spreads, and what it costs.
 
-python benchmarks/demand.py [--outcomes FILE] [--conversations FILE]
+python -m benchmarks.demand [--prompts] [--outcomes FILE] [--conversations FILE]
 """
 
 import argparse
@@ -20,10 +20,16 @@ from saar_router.calibration.outcomes import Outcome
 from saar_router.calibration.training import gap_recovered, train
 from saar_router.policy._signals.calibration import DemandModel
 from saar_router.policy._signals.demand import estimate_demand
+from saar_router.policy._signals.difficulty import difficulty
 from saar_router.policy._signals.progress import is_struggling
+from saar_router.policy._signals.wording.reading import message_demand
+from saar_router.policy._signals.wording.terms import terms_of
+from saar_router.policy._signals.wording.weights import Classifier
 from saar_router.policy.turn import Activity, ToolStep
 from saar_router.protocols.requests import parse_request
 from saar_router.resources.pool import Api
+from training.demand import examples, measures
+from training.demand.models import train_tiers
 
 
 def json_lines(path: Path) -> list[dict[str, Any]]:
@@ -47,6 +53,49 @@ def report_spread(name: str, values: Sequence[float]) -> None:
     print(f"  {name:34}" + "".join(f"{share:5.0%}" for share in shares))
 
 
+def report_tiers(name: str, rows: Sequence[examples.Example], scores: Sequence[float]) -> None:
+    pairs, *shares = measures.agreement([row.label for row in rows], scores)
+    cells = "".join(f"{share:7.0%}" for share in shares)
+    print(
+        f"  {name:28}{len(rows):6}{pairs:7.3f}{cells}".replace("nan%", "   -").replace("nan", "  -")
+    )
+
+
+def measure_prompts() -> None:
+    rows = examples.read(measures.TEST_PROMPTS)
+    kinds = [line.split("\t")[1] for line in measures.TEST_PROMPTS.read_text("utf-8").splitlines()]
+    lengths = np.array([len(row.text) for row in rows])
+    estimates = {
+        "default": np.array([estimate_demand(Activity((row.text,))) for row in rows]),
+        "form alone": np.array([difficulty(row.text) for row in rows]),
+        "length, as a rank": np.sort(lengths).searchsorted(lengths) / len(rows),
+    }
+    print("Prompts, pairs in order, and the easy, medium and hard ones on their own pool")
+    for name, scores in estimates.items():
+        report_tiers(name, rows, scores.tolist())
+        for kind in sorted(set(kinds)):
+            chosen = np.flatnonzero(np.array(kinds) == kind)
+            report_tiers(f"  {kind}", [rows[row] for row in chosen], scores[chosen].tolist())
+    high = estimates["default"] >= 0.5
+    for tier in ("easy", "medium", "hard"):
+        share = high[[row.label == tier for row in rows]].mean()
+        print(f"  {tier} on the upper of two pools: {share:.0%}")
+
+    print("The same for each training file, by a model trained without it")
+    for path in examples.PROMPTS:
+        model = Classifier(train_tiers([other for other in examples.PROMPTS if other != path]))
+        rows = examples.read(path)
+        report_tiers(
+            path.stem, rows, [message_demand(r.text, terms_of(r.text), model) for r in rows]
+        )
+
+    print("Conversations whose last demand is right")
+    results = list(measures.conversations())
+    for kind in dict.fromkeys(kind for kind, _, _ in results):
+        right = [is_right for each, _, is_right in results if each == kind]
+        print(f"  {kind:28}{sum(right):6} of {len(right)}")
+
+
 def measure_outcomes(path: Path) -> DemandModel:
     outcomes = [Outcome(row["prompt"], row["weak"], row["strong"]) for row in json_lines(path)]
     # The default's features were chosen by looking at the even part only.
@@ -61,6 +110,7 @@ def measure_outcomes(path: Path) -> DemandModel:
     report_order("length, odd", [len(each.prompt) for each in odd], odd)
     report_order("default, even", demands(even), even)
     report_order("default, odd", demands(odd), odd)
+    report_order("default, all", demands(outcomes), outcomes)
     report_order("calibrated on even, odd", demands(odd, on_even), odd)
     print(f"  {'calibrated, cross-validated':34}{training.calibrated:.3f}")
     print(f"Training: {seconds:.0f} CPU seconds, {len(training.model.to_bytes()):,} bytes")
@@ -114,8 +164,13 @@ def measure_cost(model: DemandModel | None) -> None:
     )
     additions = [f"Yes, and keep the old interface of module {n} as it is today." for n in range(5)]
     chinese_additions = [f"好的，继续，但是保持第{n}个模块的旧接口不变。" for n in range(5)]
+    log = "2031-05-01 10:00:01 ERROR [worker-3] lease expired, retrying\n" * 130
+    russian = "Перепиши разбор выражений, докажи его корректность и добавь тесты. " * 120
+    russian_additions = [f"Да, продолжай, но сохрани интерфейс модуля {n}." for n in range(5)]
     cases = {
         "a short question": Activity(("What is the capital of France?",)),
+        "a chore after a task": Activity((english[:150], "now commit it"), steps, "Done."),
+        "'go ahead' after a task": Activity((english[:150], "go ahead"), (), "Shall I?"),
         "8,000 characters": Activity((english,)),
         "8,000 Chinese characters": Activity((chinese,)),
         "6 such texts, 12 tool steps": Activity(
@@ -124,6 +179,11 @@ def measure_cost(model: DemandModel | None) -> None:
         "5 times 'go on', 12 steps": Activity((english, *["ok, go on"] * 5), steps, english),
         "5 additions, 12 steps": Activity((english, *additions), steps, english),
         "the same in Chinese": Activity((chinese, *chinese_additions), steps, chinese),
+        "a request and its log": Activity((f"Why does the worker stop?\n{log}",)),
+        "5 complaints with logs": Activity(
+            (english, *(f"Attempt {n} still fails:\n{log}" for n in range(5))), steps, english
+        ),
+        "5 additions in Russian": Activity((russian, *russian_additions), steps, russian),
         "Chinese and code, 12 commands": Activity((mixed, *chinese_additions), commands, mixed),
     }
     print("Microseconds per estimate: default" + (", calibrated" if model else ""))
@@ -140,7 +200,10 @@ def main() -> None:
     parser.add_argument(
         "--conversations", type=Path, help="gzipped JSON Lines of chat `messages` and `reward`"
     )
+    parser.add_argument("--prompts", action="store_true", help="score the labelled prompts")
     arguments = parser.parse_args()
+    if arguments.prompts:
+        measure_prompts()
     model = measure_outcomes(arguments.outcomes) if arguments.outcomes else None
     if arguments.conversations:
         measure_conversations(arguments.conversations)

@@ -20,7 +20,7 @@ def calibrate(
     from rich.progress import track
 
     from saar_router.calibration.outcomes import read_outcomes
-    from saar_router.calibration.training import FOLDS, train
+    from saar_router.calibration.training import FOLDS, gap_recovered_by_default, train
 
     console = Console(stderr=True)
     progress = partial(
@@ -30,11 +30,12 @@ def calibrate(
         if output.resolve() == outcomes.resolve():
             raise ValueError("would be overwritten; give -o another name")
         rows = read_outcomes(outcomes)
-        model, calibrated, default = train(rows, progress)
+        model, calibrated, _ = train(rows, progress)
     except ValueError as error:
         typer.echo(f"{outcomes}: {error}", err=True)
         raise typer.Exit(1) from None
 
+    default = gap_recovered_by_default(rows)
     data = model.to_bytes()
     try:
         _write(output, data)

@@ -29,7 +29,7 @@ class Features(NamedTuple):
     terms: set[int]
     """The hashes of the tokens and of the pairs of neighbouring tokens."""
     shape: tuple[float, float, float, float]
-    """Length, usual line length, repetition and the default estimate."""
+    """Length, usual line length, repetition and `difficulty`."""
 
 
 def features_of(text: str) -> Features:

@@ -1,4 +1,4 @@
-"""How hard one message looks by itself, with no training."""
+"""How hard one message looks by its form. Calibration files rely on these exact values."""
 
 import string
 from math import exp, log, log1p
