@@ -94,7 +94,7 @@ def _task_demand(texts: Sequence[str]) -> float:
         if (move := _move_of(text, terms, may_answer=True)) is _Move.NEW_TASK:
             break
         follow_ups.append((move, text, terms))
-        effort += _EFFORT_PER_TEXT * (2 if "\n" in text else 1) + len(terms.present)
+        effort += _EFFORT_PER_TEXT * (3 if "\n" in text else 1) + len(terms.present)
     else:
         return 0.0
     demand = message_demand(text, terms)

@@ -13,7 +13,7 @@ from saar_router.policy._signals.wording.weights import Classifier, Weights
 # The expected tier, from 0 to 1, and its demand. Doubt pulls the former to the middle, so these
 # put the borders that served unseen prompts best at the default thresholds of three pools.
 _SCALE = ((0.0, 0.02), (0.38, 1 / 3), (0.57, 2 / 3), (1.0, 0.98))
-_SURELY_SOFTWARE, _SURELY_GENERAL = 0.25, 0.5
+_SURELY_SOFTWARE, _SURELY_GENERAL = 0.1, 0.25
 
 
 def _load(name: str) -> Classifier:
