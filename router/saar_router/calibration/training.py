@@ -10,9 +10,7 @@ from numpy.typing import ArrayLike
 from saar_router.calibration.outcomes import Outcome
 from saar_router.calibration.regression import fit
 from saar_router.policy._signals.calibration import DemandModel, features_of
-from saar_router.policy._signals.demand import estimate_demand
 from saar_router.policy._signals.difficulty import difficulty
-from saar_router.policy.turn import Activity
 
 FOLDS = 5
 MIN_PROMPTS = 10
@@ -23,7 +21,7 @@ class Training(NamedTuple):
     calibrated: float
     """The share of the gap recovered, cross-validated."""
     default: float
-    """The same for `difficulty` alone. `gap_recovered_by_default` measures the whole default."""
+    """The same for `difficulty`, which the default uses for subjects other than software."""
 
 
 def gap_recovered(demands: ArrayLike, gains: ArrayLike) -> float:
@@ -34,13 +32,6 @@ def gap_recovered(demands: ArrayLike, gains: ArrayLike) -> float:
     _, tie, sizes = np.unique(-np.asarray(demands), return_inverse=True, return_counts=True)
     won = np.cumsum(np.repeat(np.bincount(tie, np.asarray(gains)) / sizes, sizes))
     return float(won.sum() / (len(won) + 1) / won[-1])
-
-
-def gap_recovered_by_default(outcomes: Sequence[Outcome]) -> float:
-    return gap_recovered(
-        [estimate_demand(Activity((outcome.prompt,))) for outcome in outcomes],
-        [outcome.strong - outcome.weak for outcome in outcomes],
-    )
 
 
 def train(outcomes: Sequence[Outcome], track: Callable[[range], Iterable[int]] = iter) -> Training:

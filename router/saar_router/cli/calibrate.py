@@ -20,7 +20,9 @@ def calibrate(
     from rich.progress import track
 
     from saar_router.calibration.outcomes import read_outcomes
-    from saar_router.calibration.training import FOLDS, gap_recovered_by_default, train
+    from saar_router.calibration.training import FOLDS, gap_recovered, train
+    from saar_router.policy._signals.demand import estimate_demand
+    from saar_router.policy.turn import Activity
 
     console = Console(stderr=True)
     progress = partial(
@@ -35,7 +37,10 @@ def calibrate(
         typer.echo(f"{outcomes}: {error}", err=True)
         raise typer.Exit(1) from None
 
-    default = gap_recovered_by_default(rows)
+    default = gap_recovered(
+        [estimate_demand(Activity((row.prompt,))) for row in rows],
+        [row.strong - row.weak for row in rows],
+    )
     data = model.to_bytes()
     try:
         _write(output, data)
