@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from hashlib import blake2b
 
-from saar_router.policy._signals.demand import estimate_demand, is_follow_up
+from saar_router.policy._signals.demand import demand_in_session
 from saar_router.policy._signals.judging import ESCALATE, classifier_prompt, escalation_prompt
 from saar_router.policy._signals.progress import is_struggling
 from saar_router.policy.outcome import NeedVerdict
@@ -32,11 +32,7 @@ def turn_demand(situation: Situation, route: Route) -> float:
     turn, session = situation.turn, situation.recall.session
     if turn.stated_demand is not None:
         return turn.stated_demand
-    demand = estimate_demand(turn.activity(), route.calibration)
-    # The task that "go on" refers to may be in provider state, or have had a stated demand.
-    if session and session.demand is not None and is_follow_up(turn.user_text):
-        return max(demand, session.demand)
-    return demand
+    return demand_in_session(turn, route.calibration, session.demand if session else None)
 
 
 def for_demand(refs: list[Ref], demand: float) -> Ref:
