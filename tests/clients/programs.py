@@ -3,6 +3,7 @@
 They run headless, with telemetry off, an empty home and no address but the router's.
 """
 
+import base64
 import json
 import os
 import subprocess
@@ -16,8 +17,12 @@ VERSIONS = {
     "@openai/codex": "0.177.3",
     "opencode-ai": "1.19.5",
 }
-CONTEXT_TOKENS = 200_000
+CONTEXT_TOKENS = 196_608
 KEY = "a-key-for-the-router"
+PNG = base64.b64decode(
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlE"
+    "QVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
+)
 
 
 def install():
@@ -38,13 +43,13 @@ class Program:
         self.project.mkdir()
         self.setup = pasted(self.heading, root)[0]
 
-    def _run(self, *command, may_fail, **environment):
+    def _run(self, *command, may_fail, typed="", **environment):
         path = os.pathsep.join([str(PREFIX / "node_modules" / ".bin"), os.environ["PATH"]])
         done = subprocess.run(
             command,
             cwd=self.project,
             env={"PATH": path, "HOME": str(self.home), "ROUTER_KEY": KEY, **environment},
-            stdin=subprocess.DEVNULL,
+            input=typed,
             capture_output=True,
             text=True,
             timeout=240,
@@ -62,11 +67,20 @@ class ClaudeCode(Program):
     def delegate(self, task):
         return f"Agent(description='Look', run_in_background=False, prompt={task!r})"
 
-    def run(self, prompt, *, resume=False, may_fail=False):
+    def run(self, prompt, *flags, resume=False, may_fail=False, image=None):
+        words, typed = [prompt], ""
+        if image:
+            # The one way to paste an image without a terminal.
+            words = ["--input-format=stream-json", "--output-format=stream-json", "--verbose"]
+            data = base64.b64encode(image.read_bytes()).decode()
+            source = {"type": "base64", "media_type": "image/png", "data": data}
+            content = [{"type": "image", "source": source}, {"type": "text", "text": prompt}]
+            typed = json.dumps({"type": "user", "message": {"role": "user", "content": content}})
         return self._run(
-            *("sh", "-c", self.setup + 'exec claude "$@"', "sh", "-p", prompt),
+            *("sh", "-c", self.setup + 'exec claude "$@"', "sh", "-p", *words, *flags),
             *("--allowedTools", "Bash(cat:*)", *(["--continue"] if resume else [])),
             may_fail=may_fail,
+            typed=typed,
             CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC="1",
             DISABLE_AUTOUPDATER="1",
         )
@@ -87,7 +101,7 @@ class Codex(Program):
     def delegate(self, task):
         return f"wait_agent(targets=[spawn_agent(message={task!r})['agent_id']])"
 
-    def run(self, prompt, *, resume=False, may_fail=False):
+    def run(self, prompt, *flags, resume=False, may_fail=False, image=None):
         (self.home / ".codex").mkdir(exist_ok=True)
         (self.home / ".codex" / "config.toml").write_text(self.setup)
         off = ("check_for_update_on_startup", "analytics.enabled")
@@ -95,8 +109,10 @@ class Codex(Program):
         return self._run(
             *("codex", "exec", "--skip-git-repo-check"),
             *(f"--config={setting}=false" for setting in off),
+            *flags,
             *(["resume", "--last"] if resume else []),
             prompt,
+            *(["--image", image] if image else []),
             may_fail=may_fail,
         )
 

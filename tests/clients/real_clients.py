@@ -1,6 +1,5 @@
 """Real agent clients against a local router and scripted pools. `make test-clients` runs this."""
 
-import base64
 import dataclasses
 import itertools
 import json
@@ -10,6 +9,7 @@ import pytest
 
 from tests.clients import programs
 from tests.clients.programs import ClaudeCode, ClaudeCodeWithoutHints, Codex, Opencode
+from tests.support.pasting import pasted
 from tests.support.router import eventually
 from tests.support.solver import model
 from tests.support.solver.pools import pools_of, restless
@@ -17,10 +17,6 @@ from tests.support.solver.server import Failure, solving
 from tests.support.translating import APIS, HISTORY
 
 FILES = {"a": "b", "b": "c", "c": "d", "d": "48", "x": "y", "y": "21"}
-PNG = (
-    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlE"
-    "QVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
-)
 CLIENTS = [ClaudeCode, Codex, Opencode]
 
 
@@ -83,11 +79,6 @@ class Scene:
 
     def requests_with_tools(self):
         return [body for solver in self.solvers for body in solver.requests if body.get("tools")]
-
-
-@pytest.fixture(scope="session", autouse=True)
-def installed():
-    programs.install()
 
 
 @pytest.fixture
@@ -207,7 +198,7 @@ def test_a_client_waits_for_the_owner_of_its_loop(scene, status):
 
 @scenes(CLIENTS, ["chat"])
 def test_a_pools_overflow_makes_the_client_compact(scene):
-    overflow = "This model's maximum context length is 200000 tokens."
+    overflow = "This model's maximum context length is 196608 tokens."
     scene.respond_once("cat c", fail_with(400, overflow))
     task = f"Work out: {scene.follow('a', 4)}"
 
@@ -222,7 +213,7 @@ def test_a_pools_overflow_makes_the_client_compact(scene):
 @scenes([ClaudeCode, Codex], ["chat"])
 def test_an_image_that_a_tool_read_reaches_a_chat_pool_as_an_image(scene):
     image = scene.client.project / "dot.png"
-    image.write_bytes(base64.b64decode(PNG))
+    image.write_bytes(programs.PNG)
     look = "view_image(path={!r})" if isinstance(scene.client, Codex) else "Read(file_path={!r})"
 
     scene.client.run(f"Work out: {look.format(str(image))}")
@@ -234,7 +225,7 @@ def test_an_image_that_a_tool_read_reaches_a_chat_pool_as_an_image(scene):
 
 @scenes([ClaudeCode], ["chat"])
 def test_claude_code_counts_its_context_without_a_session_or_a_model_call(scene):
-    assert "/ 200k" in scene.client.run("/context")
+    assert "/ 196.6k" in scene.client.run("/context")
 
     assert [solver.requests for solver in scene.solvers] == [[], [], []]
     assert scene.router.http.get("/v1/router_replay").json()["data"] == []
@@ -242,7 +233,8 @@ def test_claude_code_counts_its_context_without_a_session_or_a_model_call(scene)
 
 @scenes([ClaudeCode], ["chat"])
 @pytest.mark.parametrize("alias", ["haiku", "sonnet", "opus"])
-def test_claude_codes_subagents_may_name_a_model(scene, alias):
+def test_claude_codes_subagents_may_name_a_model_that_no_decision_serves(scene, alias):
+    scene.client.setup += pasted("Claude Code", scene.router.url)[1]
     errand = scene.client.delegate(f"Work out: {scene.follow('x', 2)}")
     assert 'ANSWER("21")' in scene.client.run(f"Work out: {errand[:-1]}, model={alias!r})")
 
