@@ -142,6 +142,9 @@ class DecisionTraffic(Written):
     saving_percent: int
     """The saving as a share of the baseline's cost."""
 
+    short_percent: int | None = None
+    """The share of turns that got less quality than they preferred, once any has been assessed."""
+
     shadow: ShadowTraffic | None = None
     """How session.shadowPolicy compares with the policy in force."""
 

@@ -40,6 +40,9 @@ spec:
     - jsonPath: .status.traffic.savingPercent
       name: Saving%
       type: integer
+    - jsonPath: .status.traffic.shortPercent
+      name: Short%
+      type: integer
     - jsonPath: .status.traffic.share
       name: Share
       type: string
@@ -847,6 +850,10 @@ spec:
                   share:
                     description: The same in one line, for kubectl get.
                     type: string
+                  shortPercent:
+                    description: The share of turns that got less quality than they preferred, once any
+                      has been assessed.
+                    type: integer
                   switches:
                     description: Turns that moved a session to another pool.
                     type: integer

@@ -60,6 +60,7 @@ def _routing_decisions() -> Node:
         _column("Switches", "integer", ".status.traffic.switches"),
         _column("Locked", "integer", ".status.traffic.lockedTurns"),
         _column("Saving%", "integer", ".status.traffic.savingPercent"),
+        _column("Short%", "integer", ".status.traffic.shortPercent"),
         _column("Share", "string", ".status.traffic.share"),
         _column("Selector", "string", ".spec.selector.type", wide=True),
         _column("Policy", "string", ".spec.session.policy", wide=True),

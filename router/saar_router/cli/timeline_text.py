@@ -65,6 +65,8 @@ def _figures(turn: ExplainedTurn, with_caller: bool) -> Iterator[str]:
         yield f"agent {turn.agent_id}"
     if turn.demand is not None:
         yield f"demand {turn.demand:.2f}"
+    if turn.fell_short:
+        yield "fell short"
     if price := turn.switch_price:
         yield f"gain {price.gain:.3f} against price {price.price:.3f}"
     if turn.cached_tokens is not None and turn.prompt_tokens:
@@ -77,6 +79,12 @@ def _figures(turn: ExplainedTurn, with_caller: bool) -> Iterator[str]:
 def _totals(timeline: Timeline) -> Iterator[str]:
     cost, baseline = amount(timeline.cost), amount(timeline.baseline_cost)
     yield f"Turns {len(timeline.turns)}, switches {timeline.switches}, cost {cost}."
+    if assessed := timeline.assessed_turns:
+        short = timeline.short_turns
+        yield (
+            f"{short:,} of {assessed:,} turns ({short / assessed:.0%}) "
+            "got less quality than they preferred."
+        )
     if timeline.baseline_cost:
         yield (
             f"Baseline {baseline}: every turn on its decision's strongest pool "

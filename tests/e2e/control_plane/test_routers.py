@@ -108,6 +108,7 @@ def test_status_adds_up_both_routers_and_compares_a_shadow_policy(cluster, route
     eventually(lambda: (traffic()["requests"], traffic()["activeSessions"]) == (2, 1))
     assert traffic()["share"] == "weak 100%"
     assert traffic()["savingPercent"] == 50  # the baseline's second prompt is all cached
+    assert traffic()["shortPercent"] == 50
     assert traffic()["shadow"] == {
         "policy": "PerRequest",
         "turns": 2,

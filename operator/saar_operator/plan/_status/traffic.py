@@ -31,7 +31,7 @@ def decision_traffic(traffic: Traffic, name: str) -> DecisionTraffic:
         PoolShare(name=pool, requests=requests, share_percent=_percent(requests, total))
         for pool, requests in sorted(figures.requests_by_pool.items(), key=lambda p: (-p[1], p[0]))
     ]
-    saving = figures.baseline_cost - figures.cost
+    saving, assessed = figures.baseline_cost - figures.cost, figures.assessed_turns
     return DecisionTraffic(
         requests=figures.requests,
         active_sessions=figures.sessions,
@@ -41,6 +41,7 @@ def decision_traffic(traffic: Traffic, name: str) -> DecisionTraffic:
         share=", ".join(f"{pool.name} {pool.share_percent}%" for pool in pools),
         estimated_saving=round(saving, 6),
         saving_percent=_percent(saving, figures.baseline_cost),
+        short_percent=_percent(figures.short_turns, assessed) if assessed else None,
         shadow=_shadow_traffic(figures.shadow) if figures.shadow else None,
     )
 

@@ -38,6 +38,9 @@ class DecisionFigures(Struct):
     baseline_cost: float = 0
     requests_by_pool: dict[str, int] = {}
     shadow: ShadowFigures | None = None
+    assessed_turns: int = 0
+    short_turns: int = 0
+    """Those of the assessed turns that got less quality than they preferred."""
 
 
 class Traffic(Struct):

@@ -18,6 +18,8 @@ _WHOLE_NUMBERS = (
     "locked_turns",
     "calls_without_session",
     "judge_calls",
+    "assessed_turns",
+    "short_turns",
 )
 _AMOUNTS = ("cost", "baseline_cost", "judge_cost")
 BASELINE = "each decision's strongest pool on every turn, with its prefix cache counted"
@@ -50,10 +52,11 @@ def shadow_summary(totals: Iterable[Total], policy: str) -> dict[str, Any]:
 
 def summary(totals: Iterable[Total]) -> dict[str, Any]:
     sums = _sums(totals)
-    calls = sums["calls"] or 1
+    calls, assessed = sums["calls"] or 1, sums["assessed_turns"]
     return {
         **{name: round(sums[name]) for name in _WHOLE_NUMBERS},
         **{name: round(sums[name], 12) for name in _AMOUNTS},
+        "short_share": round(sums["short_turns"] / assessed, 6) if assessed else None,
         "mean_latency_ms": round(sums["latency_ms"] / calls, 1),
         "mean_first_byte_ms": round(sums["first_byte_ms"] / calls, 1),
     }

@@ -57,6 +57,14 @@ def added(
     return table
 
 
+def is_assessed(trace: Trace) -> bool:
+    """Whether the turn had a preference to fall short of.
+
+    The share is of these and not of all calls, which include those from before it was counted.
+    """
+    return trace.error is None and bool(trace.decision) and not trace.side_request
+
+
 def counts_of(trace: Trace) -> Iterator[tuple[str, dict[str, float]]]:
     """What a turn adds to the counts of each pool that it called."""
     judging = 0.0
@@ -85,7 +93,7 @@ def counts_of(trace: Trace) -> Iterator[tuple[str, dict[str, float]]]:
         }
         yield trace.pool, {shadow_count(shadow.policy, n): x for n, x in comparison.items()}
     # A client resends what failed, so only a whole reply counts as a call.
-    whole = trace.error is None
+    whole, assessed = trace.error is None, is_assessed(trace)
     yield (
         trace.pool,
         {
@@ -100,6 +108,8 @@ def counts_of(trace: Trace) -> Iterator[tuple[str, dict[str, float]]]:
             "completion_tokens": trace.completion_tokens,
             "cost": trace.cost - judging,
             "baseline_cost": trace.baseline_cost,
+            "assessed_turns": assessed,
+            "short_turns": assessed and trace.fell_short,
             "latency_ms": whole * trace.latency_ms,
             "first_byte_ms": whole * (trace.first_byte_ms or 0),
         },

@@ -99,6 +99,8 @@ class Census:
             locked_turns=sums["locked_turns"],
             cost=sums["cost"],
             baseline_cost=sums["baseline_cost"],
+            assessed_turns=sums["assessed_turns"],
+            short_turns=sums["short_turns"],
             requests_by_pool={pool: summary(group)["calls"] for pool, group in calls.items()},
             shadow=msgspec.convert(shadow, ShadowFigures) if shadow else None,
         )

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from saar_router.memory._ledger.tables import is_assessed
 from saar_router.memory._ledger.trace import Trace
 from saar_router.policy.outcome import Reason
 from saar_router.server._dashboard import explanation
@@ -46,6 +47,9 @@ class Timeline(msgspec.Struct, kw_only=True):
     baseline_cost: float
     baseline_pools: list[str]
     turns: list[ExplainedTurn]
+    assessed_turns: int = 0
+    short_turns: int = 0
+    """Those of the assessed turns that got less quality than they preferred."""
 
 
 def explained(trace: dict[str, Any]) -> ExplainedTurn:
@@ -75,6 +79,9 @@ def timeline_of(traces: list[dict[str, Any]], *, is_excerpt: bool = False) -> Ti
             turn.chosen_at = choices.get(place)
         elif turn.first_byte_ms is not None:
             choices[place] = number
+    # A trace of an earlier release does not say whether it fell short.
+    known = (turn for turn, trace in zip(turns, traces, strict=True) if "fell_short" in trace)
+    assessed = list(filter(is_assessed, known))
     return Timeline(
         session_id=turns[0].session_id,
         complete=not turns[0].session_id or not (is_excerpt or _has_gaps(turns)),
@@ -83,4 +90,6 @@ def timeline_of(traces: list[dict[str, Any]], *, is_excerpt: bool = False) -> Ti
         baseline_cost=sum(turn.baseline_cost for turn in turns),
         baseline_pools=sorted({turn.baseline_pool for turn in turns} - {""}),
         turns=turns,
+        assessed_turns=len(assessed),
+        short_turns=sum(turn.fell_short for turn in assessed),
     )

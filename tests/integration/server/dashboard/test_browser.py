@@ -108,6 +108,9 @@ def test_the_overview_shows_what_the_router_counted(page, site):
     agentic = stats["decisions"]["agentic"]
     saving = f"{1 - agentic['cost'] / agentic['baseline_cost']:.0%} against frontier"
     assert row(page, "Decisions", "agentic")["Estimated saving"].split() == saving.split()
+    assert (
+        row(page, "Decisions", "agentic")["Fell short"] == f"{agentic['short_share']:.0%}" != "0%"
+    )
     expect(page.locator(".tiles")).to_contain_text("(frontier, qwen3-8b), with the cache counted")
     shadow, cells = agentic["shadow"], row(page, "Shadow policies", "agentic")
     assert cells["Turns sent elsewhere"] == f"{shadow['different_turns']} of {shadow['turns']}"

@@ -26,6 +26,8 @@ export function saving({ cost, baseline_cost }) {
   return percent(baseline_cost - cost, baseline_cost).replace("-", "−");
 }
 
+export const shortShare = ({ short_turns, assessed_turns }) => percent(short_turns, assessed_turns);
+
 export function clock(iso) {
   const time = new Date(iso);
   const isToday = time.toDateString() === new Date().toDateString();

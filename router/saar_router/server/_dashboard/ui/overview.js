@@ -2,10 +2,12 @@
 
 import { call } from "./api.js";
 import { bar, el, section, table, timelineLink, withAttributes } from "./dom.js";
-import { clock, counted, duration, moneyLike, percent, saving, whole } from "./format.js";
+import { clock, counted, duration, moneyLike, percent, saving, shortShare, whole } from "./format.js";
 import { chip, shade } from "./pools.js";
 import { tiles } from "./tiles.js";
 import { marks } from "./turn.js";
+
+const FELL_SHORT = ["Fell short", ([, counts]) => shortShare(counts), "number"];
 
 export const overviewPage = {
   title: "Overview",
@@ -149,8 +151,10 @@ function decisions(stats, status) {
     ["Switches", ([, counts]) => whole(counts.switches), "number"],
     ...trafficColumns(rows, stats.total),
     ["Estimated saving", ([name, counts]) => [saving(counts), against(name)], "number"],
+    FELL_SHORT,
   ];
-  return section("Decisions", `The baseline of a saving is ${stats.baseline}.`, table(columns, rows));
+  const note = `The baseline of a saving is ${stats.baseline}. A turn fell short if it got less quality than it preferred.`;
+  return section("Decisions", note, table(columns, rows));
 }
 
 function shadows(stats) {
@@ -184,6 +188,7 @@ function callers(stats) {
     ["Caller", ([name]) => name, "name"],
     ...trafficColumns(rows, stats.total),
     ["Estimated saving", ([, counts]) => saving(counts), "number"],
+    FELL_SHORT,
   ];
   return section("Callers", null, table(columns, rows));
 }

@@ -1,7 +1,7 @@
 // The headline figures, of all traffic or of one session.
 
 import { el } from "./dom.js";
-import { counted, money, percent, saving, tokens, whole } from "./format.js";
+import { counted, money, percent, saving, shortShare, tokens, whole } from "./format.js";
 
 // `counts` is named as in /v1/stats.
 export function tiles(counts, baselinePools) {
@@ -23,5 +23,6 @@ export function tiles(counts, baselinePools) {
         `against ${money(baseline_cost)} for every turn on ${baseline}, with the cache counted`,
         "div.card.broad",
       ),
+    tile("Fell short", shortShare(counts), `of ${counted(counts.assessed_turns, "turn")} got less quality than preferred`),
   );
 }

@@ -82,7 +82,7 @@ function row(turn, { turns, asked, costliest, callers, cost }) {
     el(
       "div.why",
       el("p", turn.why),
-      el("p.note", el("code", turn.reason), origin && ` · pool chosen at turn ${origin.number}`),
+      el("p.note", el("code", turn.reason), origin && ` · pool chosen at turn ${origin.number}`, turn.fell_short && " · fell short"),
       shadowDifference(turn),
     ),
     figure("Demand", score(turn.demand)),
