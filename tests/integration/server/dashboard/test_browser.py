@@ -108,18 +108,19 @@ def test_the_overview_shows_what_the_router_counted(page, site):
     agentic = stats["decisions"]["agentic"]
     saving = f"{1 - agentic['cost'] / agentic['baseline_cost']:.0%} against frontier"
     assert row(page, "Decisions", "agentic")["Estimated saving"].split() == saving.split()
-    assert (
-        row(page, "Decisions", "agentic")["Fell short"] == f"{agentic['short_share']:.0%}" != "0%"
-    )
+    short = row(page, "Decisions", "agentic")["Fell short"]
+    assert short == f"{agentic['short_share']:.0%}" != "0%"
     expect(page.locator(".tiles")).to_contain_text("(frontier, qwen3-8b), with the cache counted")
     shadow, cells = agentic["shadow"], row(page, "Shadow policies", "agentic")
     assert cells["Turns sent elsewhere"] == f"{shadow['different_turns']} of {shadow['turns']}"
-    assert cells["Spend"].startswith(f"{shadow['cost']:.4f} (+")
+    change = f"{shadow['cost'] / shadow['served_cost'] - 1:+.0%}".replace("-", "−")
+    assert cells["Spend"].startswith(f"{shadow['cost']:.4f} ({change})")
 
 
 def test_the_keyboard_alone_finds_out_why_a_turn_went_to_the_expensive_pool(page, site):
     sign_in(page, site)
-    locked = section(page, "Costliest turns").get_by_role("row").filter(has_text="tool call").first
+    costliest = section(page, "Costliest turns").get_by_role("row")
+    locked = costliest.filter(has_text="fix-checkout-race").filter(has_text="tool call").first
     tab_to(page, locked.get_by_role("link"))
     page.keyboard.press("Enter")
 
