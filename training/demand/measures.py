@@ -12,7 +12,7 @@ from saar_router.policy._signals.wording.labels import TIERS
 from saar_router.policy.turn import Activity
 from training.demand.examples import FOLDER
 
-TEST_PROMPTS = FOLDER / "test/company-week.tsv"
+TEST_PROMPTS = FOLDER / "test/maintainers.tsv"
 BOTTOM, MIDDLE, TOP = range(3)
 
 
