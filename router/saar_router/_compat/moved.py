@@ -82,14 +82,14 @@ _ROUTER = {
     "server.watchdog": "server._transport.watchdog",
     "server.worker_readings": "server._observers.worker_readings",
     "upstream.client": "upstream._http.client",
-    "upstream.connections": "upstream._http.connections",
+    "upstream.connections": "_compat.pool_wire upstream._http.connections",
     "upstream.embeddings": "_embeddings.embedder",
     "upstream.encoder": "_embeddings.encoder",
     "upstream.fleet": "upstream._fleet.fleet",
     "upstream.health": "upstream._fleet.health",
     "upstream.judge": "_compat.calls upstream._calls.judge",
     "upstream.probes": "_compat.calls upstream._calls.probes",
-    "upstream.response": "upstream._http.response",
+    "upstream.response": "_compat.pool_wire upstream._http.response",
 }
 _OPERATOR = {
     "plan.conditions": "plan._status.conditions plan._status.events plan._verdicts plan._ownership",

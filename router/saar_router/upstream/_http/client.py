@@ -1,12 +1,13 @@
 """HTTP calls to the pools.
 
-aiohttp took a quarter of a small request's CPU, and as much of each streamed chunk's, for features
-that must be off here: a redirect or a cookie could carry a pool's key or a user's state elsewhere.
+TLS and proxies are left to aiohttp. Direct plain HTTP, as to a vLLM pod, is written by hand, since
+that pays: see "Written by hand" in docs/performance.md.
 """
 
 import time
 from collections.abc import Mapping
 from functools import lru_cache
+from typing import TYPE_CHECKING, NamedTuple
 
 from yarl import URL
 
@@ -19,7 +20,12 @@ from saar_router.upstream._http.connections import (
     StaleConnection,
     Unreachable,
 )
-from saar_router.upstream._http.response import ConnectionFault, PoolResponse
+from saar_router.upstream._http.decompression import decompressed
+from saar_router.upstream._http.proxies import proxy_for
+from saar_router.upstream._http.response import ConnectionFault, PoolResponse, RefusedReply
+
+if TYPE_CHECKING:
+    from saar_router.upstream._http.aiohttp_client import AiohttpClient
 
 PATHS = {Api.CHAT: "/chat/completions", Api.RESPONSES: "/responses", Api.MESSAGES: "/messages"}
 
@@ -34,7 +40,9 @@ _FORWARDED = (
     "x-codex-turn-state",
     "x-request-id",
 )
-_FIXED_HEADERS = ("accept: */*", "accept-encoding: identity")
+# A compressor on the way may hold a stream's events back.
+_FIXED_HEADERS = {"accept": "*/*", "accept-encoding": "identity"}
+_FIXED_LINES = tuple(map(": ".join, _FIXED_HEADERS.items()))
 # A connection that breaks later than this after its last reply broke while the pool was at work.
 _STALE_SECONDS = IDLE_SECONDS + 1
 
@@ -52,17 +60,31 @@ def pool_headers(api: Api, key: str | None, client: Mapping[str, str]) -> dict[s
     return headers
 
 
-@lru_cache(maxsize=4096)
-def _address(endpoint: str) -> tuple[Origin, str, str]:
-    """Where to connect, the Host header, and what precedes each path."""
+class _Way(NamedTuple):
+    plain: Origin | None
+    """Where to connect, unless TLS or a proxy is needed."""
+    scheme: str
+    host: str
+    """As in the Host header."""
+    prefix: str
+    proxy: URL | None
+
+
+def _way_to(endpoint: str, is_external: bool) -> _Way:
     url = URL(endpoint)
-    origin = Origin(url.raw_host or "", url.port or 0, url.scheme == "https")
-    return origin, url.host_port_subcomponent or "", url.raw_path.rstrip("/")
+    proxy = proxy_for(url) if is_external else None
+    plain = None if proxy or url.scheme == "https" else Origin(url.raw_host or "", url.port or 0)
+    return _Way(
+        plain, url.scheme, url.host_port_subcomponent or "", url.raw_path.rstrip("/"), proxy
+    )
 
 
 class PoolClient:
     def __init__(self, connect_seconds: float) -> None:
+        self._connect_seconds = connect_seconds
         self._connections = Connections(connect_seconds)
+        self._aiohttp: AiohttpClient | None = None
+        self._way_to = lru_cache(maxsize=4096)(_way_to)
 
     async def call(
         self,
@@ -77,29 +99,55 @@ class PoolClient:
         Raises ConnectionFault, as reading the response does.
         """
         try:
-            origin, host, prefix = _address(replica.url)
+            # An external pool's replica is known by its URL, and a pod by its UID.
+            plain, scheme, host, prefix, proxy = self._way_to(
+                replica.url, replica.id == replica.url
+            )
         except ValueError as error:
             raise Unreachable(str(error)) from None
-        lines = [f"{method} {prefix}{path} HTTP/1.1", f"host: {host}", *_FIXED_HEADERS]
+        lines = [f"{method} {prefix}{path} HTTP/1.1", f"host: {host}", *_FIXED_LINES]
         lines += map(": ".join, headers.items())
         if method == "POST":
             lines.append(f"content-length: {len(body)}")
         head = "\r\n".join([*lines, "\r\n"])
         if not head.count("\r") == head.count("\n") == len(lines) + 1:
             raise Unreachable("a header holds a line break")
+        if plain:
+            calling = self._call_plainly(plain, head, body)
+        else:
+            url = URL(f"{scheme}://{host}{prefix}{path}", encoded=True)
+            length = {"content-length": str(len(body))} if method == "POST" else {}
+            headers = {**_FIXED_HEADERS, **headers, **length}
+            calling = self._aiohttp_client().call(method, url, proxy, headers, body)
+        del body  # A pool may take minutes to answer.
+        response = await calling
+        return decompressed(response) if "content-encoding" in response.headers else response
+
+    async def _call_plainly(self, origin: Origin, head: str, body: bytes) -> PoolResponse:
         link = self._connections.take_idle(origin) or await self._connections.open(origin)
         response = link.send(head.encode(errors="replace"), body)
-        del body  # A pool may take minutes to answer.
+        del body
         try:
             await response.read_head()
         except BaseException as error:
             response.close()
             was_just_kept = link.idle_since and time.monotonic() - link.idle_since < _STALE_SECONDS
-            if was_just_kept and isinstance(error, ConnectionFault):
+            broke = isinstance(error, ConnectionFault) and not isinstance(error, RefusedReply)
+            if was_just_kept and broke:
                 self._connections.drop_idle(origin)
                 raise StaleConnection(str(error)) from None
             raise
         return response
 
+    def _aiohttp_client(self) -> "AiohttpClient":
+        if self._aiohttp is None:
+            # Only a router that has such a pool pays for importing aiohttp.
+            from saar_router.upstream._http.aiohttp_client import AiohttpClient
+
+            self._aiohttp = AiohttpClient(self._connect_seconds)
+        return self._aiohttp
+
     async def close(self) -> None:
         self._connections.close()
+        if self._aiohttp:
+            await self._aiohttp.close()

@@ -1,8 +1,7 @@
-"""Connections to the pools, kept open between requests."""
+"""Plain connections to the pools, kept open between requests."""
 
 import asyncio
 import socket
-import ssl
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable
@@ -10,7 +9,9 @@ from typing import NamedTuple, cast
 
 import aiohappyeyeballs
 
-from saar_router.upstream._http.response import ConnectionFault, PoolResponse
+from saar_router.upstream._http.plain_response import PlainResponse
+from saar_router.upstream._http.response import ConnectionFault
+from saar_router.upstream._http.sockets import kept_alive_socket
 
 # vLLM closes an idle connection after 5 s, and reusing one then would race the close.
 IDLE_SECONDS = 3
@@ -28,7 +29,6 @@ class StaleConnection(ConnectionFault):
 class Origin(NamedTuple):
     host: str
     port: int
-    tls: bool
 
 
 class Link(asyncio.Protocol):
@@ -37,12 +37,12 @@ class Link(asyncio.Protocol):
     def __init__(self, on_idle: Callable[["Link"], None]) -> None:
         self.idle_since = 0.0
         self._on_idle = on_idle
-        self._response: PoolResponse | None = None
+        self._response: PlainResponse | None = None
 
-    def send(self, head: bytes, body: bytes) -> PoolResponse:
+    def send(self, head: bytes, body: bytes) -> PlainResponse:
         if self.transport.is_closing():
             raise ConnectionFault("the connection closed early")
-        self._response = PoolResponse(self.transport, self._release)
+        self._response = PlainResponse(self.transport, self._release)
         self.transport.writelines((head, body))
         return self._response
 
@@ -72,7 +72,6 @@ class Connections:
     def __init__(self, connect_seconds: float) -> None:
         self._connect_seconds = connect_seconds
         self._loop = asyncio.get_running_loop()
-        self._tls = ssl.create_default_context()
         self._idle = defaultdict[Origin, deque[Link]](deque)
         """The longest idle come first."""
         self._sweeper = self._loop.call_later(IDLE_SECONDS, self._sweep)
@@ -89,18 +88,17 @@ class Connections:
             link.transport.abort()
 
     async def open(self, origin: Origin) -> Link:
-        host, port, tls = origin
+        host, port = origin.host, origin.port
         try:
             async with asyncio.timeout(self._connect_seconds):
                 addresses = await self._loop.getaddrinfo(host, port, type=socket.SOCK_STREAM)
                 connected = await aiohappyeyeballs.start_connection(
-                    addresses, happy_eyeballs_delay=_NEXT_ADDRESS_SECONDS
+                    addresses,
+                    happy_eyeballs_delay=_NEXT_ADDRESS_SECONDS,
+                    socket_factory=kept_alive_socket,
                 )
                 _, link = await self._loop.create_connection(
-                    lambda: Link(lambda link: self._idle[origin].append(link)),
-                    sock=connected,
-                    ssl=self._tls if tls else None,
-                    server_hostname=host if tls else None,
+                    lambda: Link(lambda link: self._idle[origin].append(link)), sock=connected
                 )
         except (OSError, UnicodeError) as error:
             raise Unreachable(str(error) or "no answer in time") from None
