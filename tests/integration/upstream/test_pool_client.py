@@ -9,6 +9,7 @@ import subprocess
 import tracemalloc
 import zlib
 from base64 import b64encode
+from types import SimpleNamespace
 
 import pytest
 from yarl import URL
@@ -525,7 +526,7 @@ async def test_a_router_streams_from_a_hosted_pool_that_compresses(tls, proxy, n
         writer.close()
 
     def converse(port):
-        hosted = pool_manifest("p", external={"endpoints": [f"https://pool.test:{port}/v1"]})
+        hosted = pool_manifest("p", SimpleNamespace(url=f"https://pool.test:{port}/v1"))
         router = new_router([hosted, decision("d", "p")])
         content = Agent(router, stream=True).say("hi").content
         router.close()

@@ -100,10 +100,10 @@ class AiohttpClient:
             response = await self._session.request(
                 method, url, headers=headers, data=data, proxy=proxy, allow_redirects=False
             )
-        except ValueError:
-            raise Unreachable("the endpoint or a header is malformed") from None
         except _FAULTS as error:
             raise self._fault(error, call, url) from None
+        except ValueError:
+            raise Unreachable("a header or the proxy's login is malformed") from None
         finally:
             _call.reset(named)
         if head_is_too_large(response.raw_headers):

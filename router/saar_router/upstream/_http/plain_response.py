@@ -45,7 +45,7 @@ class PlainResponse(PoolResponse):
         return data
 
     async def has_more_within(self, seconds: float) -> bool:
-        if not self._pieces and not self.ended:
+        if not (self._pieces or self.ended or self._fault):
             await asyncio.wait([self._more()], timeout=seconds)
         return bool(self._pieces or self.ended or self._fault)
 
