@@ -10,13 +10,14 @@ from pathlib import Path
 
 from benchmarks.performance import growth
 from benchmarks.performance.comparison import ROUTERS, Comparison, Router
+from benchmarks.performance.hand_written import hand_written
 from benchmarks.performance.load import FailedResponse
 from benchmarks.performance.neighbours import neighbours
 from benchmarks.performance.servers import Bench
 from benchmarks.performance.workloads import WORKLOADS
 from demo.processes import StartError
 
-_PARTS = ("peers", "bodies", "neighbours", "streams", "sessions")
+_PARTS = ("peers", "bodies", "neighbours", "streams", "sessions", "hand-written")
 
 
 def _options() -> argparse.Namespace:
@@ -58,6 +59,8 @@ def main() -> None:
         growth.open_streams()
     if "sessions" in options.parts:
         growth.session_counts(repeats, seconds)
+    if "hand-written" in options.parts:
+        hand_written(repeats, seconds)
 
 
 if __name__ == "__main__":

@@ -93,6 +93,13 @@ class Bench(ExitStack):
             command += ["--redis-url", redis.url]
         return Server(port, self._start("saar", command, port, "/ready").pid, redis)
 
+    def module(self, name: str, *arguments: str) -> Server:
+        """A server of the benchmark's own, which takes its port first."""
+        port = free_port()
+        command = [sys.executable, "-m", name, port, *arguments]
+        same_code = {"PYTHONPATH": os.pathsep.join(sys.path)}
+        return self._start("module", command, port, "/", env=same_code)
+
     def switchyard(self) -> Server:
         port, python = free_port(), programs.pypi_bin(programs.SWITCHYARD) / "python"
         command = [python, "-c", _SWITCHYARD_MAIN, self._config("switchyard.toml", port), port]
