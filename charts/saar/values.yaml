@@ -34,6 +34,7 @@ router:
   resources:
     requests: {cpu: 250m, memory: 256Mi}
     limits: {memory: 2Gi}
+  # Such as HTTPS_PROXY and NO_PROXY, which apply to external pools.
   extraEnv: []
   extraVolumes: []
   extraVolumeMounts: []

@@ -52,8 +52,16 @@ groups:
         for: 3m
         labels: {severity: warning}
         annotations:
-          summary: Routers refuse requests at their limit of requests in flight.
+          summary: Routers refuse requests at their limit of requests or bytes in flight.
           description: Look for a pool that has stalled. Otherwise add routers.
+
+      - alert: SaarReloadFailing
+        expr: max by (namespace, source) (saar_reload_failing{namespace=~".*"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Routers cannot load the latest change to {{ $labels.source }} in full.
+          description: What they serve is not what was written. Their log names the fault.
 
       - alert: SaarRoutingSlow
         expr: |

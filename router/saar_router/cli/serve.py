@@ -68,7 +68,7 @@ def serve(
         int, _option("MAX_SESSIONS", "Sessions that a process keeps itself.", _MEMORY, min=1)
     ] = 50_000,
     trace_ttl: Annotated[
-        float, _option("TRACE_TTL", "Seconds that traces and counters last.", _MEMORY, min=1)
+        float, _option("TRACE_TTL", "Seconds that traces last.", _MEMORY, min=1)
     ] = _DAY,
     max_traces: Annotated[
         int, _option("MAX_TRACES", "Traces that are kept.", _MEMORY, min=1)
@@ -102,6 +102,16 @@ def serve(
     shutdown_timeout: Annotated[
         float, _option("SHUTDOWN_TIMEOUT", "Seconds that streams then get.", _LIMITS, min=0)
     ] = 300,
+    max_bytes_in_flight: Annotated[
+        int | None,
+        _option(
+            "MAX_BYTES_IN_FLIGHT",
+            "Bytes of request bodies that a process holds at once. Left out, 512 MiB, or 8 of the "
+            "largest body if that is more.",
+            _LIMITS,
+            min=1,
+        ),
+    ] = None,
 ) -> None:
     """Run the router. It reloads the manifests and the keys file when they change."""
     options = {

@@ -16,8 +16,10 @@ from saar_router.server._inference.exchange import Exchange
 from saar_router.server._inference.offload import read_request
 from saar_router.server._inference.refusals import cut_off
 from saar_router.server._inference.routing import Routing
+from saar_router.server._observers.line_writer import flush_logs
 from saar_router.server._process.service import Service
 from saar_router.server._process.shutdown import drain_on_sigterm
+from saar_router.server._transport.body_room import BodyRoom
 from saar_router.server._transport.connection import ClientGone, Connection
 from saar_router.server.settings import Settings
 from saar_router.upstream._http.client import PATHS
@@ -35,6 +37,7 @@ log = logging.getLogger(__name__)
 class App:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
+        self._room = BodyRoom(settings.max_bytes_in_flight, settings.max_body_bytes)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -43,7 +46,7 @@ class App:
         service, path = self._service, scope["path"]
         if service.draining:
             send = _closing(send)
-        connection, task = Connection(scope, receive, send), asyncio.current_task()
+        connection, task = Connection(scope, receive, send, self._room), asyncio.current_task()
         assert task
         try:
             caller = self._caller(path, connection)
@@ -67,6 +70,7 @@ class App:
             await connection.refuse(api_of(path), cut_off())
         finally:
             service.in_flight.discard(task)
+            connection.release_body()
 
     def _caller(self, path: str, connection: Connection) -> Caller:
         api_keys = self._service.loaded.api_keys
@@ -114,6 +118,7 @@ class App:
         except ConfigurationError as error:
             await send({"type": "lifespan.startup.failed", "message": str(error)})
         else:
+            flush_logs()  # A worker ends by a signal, and runs no exit handler.
             await send({"type": "lifespan.shutdown.complete"})
 
 

@@ -10,6 +10,8 @@ from tempfile import TemporaryDirectory
 
 import msgspec
 import uvicorn
+from uvicorn.config import STARTUP_FAILURE
+from uvicorn.supervisors import Multiprocess
 
 from saar_router.server._observers.logs import configure_logging
 from saar_router.server._transport.client_protocol import ClientProtocol
@@ -56,7 +58,7 @@ def _serve(settings: Settings) -> None:
     os.environ[_SETTINGS_VARIABLE] = msgspec.json.encode(settings).decode()
     # After a clean shutdown uvicorn raises the signal again, which would read as a failure.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    uvicorn.run(
+    config = uvicorn.Config(
         f"{__name__}:{worker_app.__name__}",
         factory=True,
         host=settings.host,
@@ -75,3 +77,15 @@ def _serve(settings: Settings) -> None:
         timeout_keep_alive=_IDLE_CONNECTION_SECONDS,
         timeout_graceful_shutdown=int(settings.shutdown_timeout) + 1,
     )
+    # uvicorn.run would report success when it stops because a worker cannot start.
+    if settings.workers > 1:
+        supervisor = Multiprocess(config, sockets=[config.bind_socket()])
+        supervisor.run()
+        started = all(worker.exitcode != STARTUP_FAILURE for worker in supervisor.processes)
+    else:
+        server = uvicorn.Server(config)
+        with suppress(KeyboardInterrupt):
+            server.run()
+        started = server.started
+    if not started:
+        sys.exit(STARTUP_FAILURE)

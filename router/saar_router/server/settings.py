@@ -42,5 +42,6 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     max_in_flight: int
     shutdown_delay: float
     shutdown_timeout: float
+    max_bytes_in_flight: int | None = None
     readings_folder: str | None = None
     """Where several workers exchange their metrics. It is no option: `run` makes it."""

@@ -1,5 +1,8 @@
 """Starting, reloading, limits and shutdown."""
 
+import os
+import re
+import signal
 import socket
 import subprocess
 import threading
@@ -11,6 +14,7 @@ import yaml
 from tests.support.agent import Agent
 from tests.support.backend import Raw
 from tests.support.manifests import decision, pool
+from tests.support.metrics import Scrape
 from tests.support.replies import Answer, parse_events
 from tests.support.router import SAAR, eventually, route_of
 
@@ -46,8 +50,22 @@ def test_a_bad_file_keeps_the_last_good_configuration(new_backend, new_router):
         router.file.write_text(text)
         eventually(lambda count=count: router.log.count("Keeping the last good") == count)
         assert route_of(Agent(router).say("hi"))[0] == "p"
+    assert Scrape(router)("reload_failing", source="files") == 1
     router.reload([pool("q", backend), decision("d", "q")])
     assert route_of(Agent(router).say("hi"))[0] == "q"
+    assert Scrape(router)("reload_failures_total", source="files") == 3
+    assert Scrape(router)("reload_failing", source="files") == 0
+
+
+def test_a_worker_that_cannot_start_fails_the_server(new_backend, new_router, redis_server):
+    manifests = [pool("p", new_backend()), decision("d", "p")]
+    router = new_router(manifests, "--workers", 2, "--redis-url", redis_server.url)
+    eventually(lambda: router.log.count("startup complete") == 2)
+
+    router.file.write_text("kind: [")
+    os.kill(int(re.findall(r"Started server process \[(\d+)", router.log)[0]), signal.SIGKILL)
+
+    assert router.process.wait(60) == 3
 
 
 def test_many_slow_streams_reach_the_pool_together_up_to_the_limit(new_backend, new_router):

@@ -30,32 +30,40 @@ ANYONE = Caller("", admin=True)
 
 
 class ApiKeys:
-    def __init__(self, file: Path) -> None:
+    def __init__(self, file: Path, before: "ApiKeys | None" = None) -> None:
+        """With the keys from `before` an edit, a bad line is only left out, and put in `faults`.
+
+        Refusing the whole file would keep alive the keys that the same edit removed.
+        """
         try:
-            lines = file.read_text(encoding="utf-8-sig").splitlines()
+            text = file.read_text("utf-8-sig", errors="strict" if before is None else "replace")
         except OSError as error:
-            raise ConfigurationError(f"{file}: {error.strerror}") from None
+            raise ConfigurationError(f"{file}: {error.strerror}") from error
         except UnicodeDecodeError:
             raise ConfigurationError(f"{file}: save the file as UTF-8") from None
-        # Keys are filed under a few bits of their digest, which say nothing useful when timed.
-        self._buckets: dict[bytes, list[tuple[bytes, Caller]]] = {}
-        faults = []
-        for number, line in enumerate(map(str.strip, lines), start=1):
+        self.faults: list[str] = []
+        claims: dict[bytes, list[Caller]] = {}
+        for number, line in enumerate(map(str.strip, text.splitlines()), start=1):
             if line and not line.startswith("#"):
                 try:
-                    self._add(*_parse(line))
+                    key_digest, caller = _parse(line)
+                    claims.setdefault(key_digest, []).append(caller)
+                    if claims[key_digest][0] != caller:
+                        raise ValueError("an earlier line gives this key to another caller or role")
                 except ValueError as error:
-                    faults.append(f"{file}: line {number}: {error}")
-        if faults:
-            raise ConfigurationError(*faults)
+                    self.faults.append(f"{file}: line {number}: {error}")
+        if self.faults and before is None:
+            raise ConfigurationError(*self.faults)
+        # Keys are filed under a few bits of their digest, which say nothing useful when timed.
+        self._buckets: dict[bytes, list[tuple[bytes, Caller]]] = {}
+        for key_digest, callers in claims.items():
+            if before is not None and len(set(callers)) > 1:
+                callers = [caller for caller in callers if caller == before._find(key_digest)]
+            if callers:
+                self._buckets.setdefault(key_digest[:1], []).append((key_digest, callers[0]))
 
     def __bool__(self) -> bool:
         return bool(self._buckets)
-
-    def _add(self, key_digest: bytes, caller: Caller) -> None:
-        if self._find(key_digest) not in (None, caller):
-            raise ValueError("an earlier line gives this key to another caller or role")
-        self._buckets.setdefault(key_digest[:1], []).append((key_digest, caller))
 
     def _find(self, key_digest: bytes) -> Caller | None:
         bucket = self._buckets.get(key_digest[:1], ())

@@ -35,6 +35,10 @@ FAMILIES = {
     "failed_attempts": Family("counter", "pool", "Calls that a pool did not accept."),
     "judge_failures": Family("counter", "pool decision", "Judge calls that gave no verdict."),
     "memory_errors": Family("counter", "", "Reads and writes of Redis that failed."),
+    "reload_failures": Family("counter", "source", "Changes that could not be loaded in full."),
+    "log_lines_dropped": Family(
+        "counter", "log", "Lines that a log's reader or disk did not take."
+    ),
     "tokens": Family("counter", "pool decision kind", "Tokens, as the pools report them."),
     "cost": Family("counter", "pool decision", "Spend at the pools' prices, judges included."),
     "baseline_cost": Family(
@@ -52,6 +56,9 @@ FAMILIES = {
     "pool_requests_in_flight": Family("gauge", "pool", "Calls that a pool is serving now."),
     "pool_healthy_replicas": Family("gauge", "pool", "Replicas that take turns.", merge=min),
     "replica_healthy": Family("gauge", "pool replica", "1 if a replica takes turns.", merge=min),
+    "reload_failing": Family(
+        "gauge", "source", "1 while a source is not loaded in full.", merge=max
+    ),
     "workers": Family("gauge", "", "Live worker processes."),
 }
 

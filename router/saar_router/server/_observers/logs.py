@@ -11,10 +11,12 @@ from typing import Any
 import msgspec
 
 from saar_router.memory._ledger.trace import Trace
+from saar_router.server._observers.line_writer import LineWriter
 from saar_router.server.settings import LogFormat
 
 LOG_VERSION = 1
 _REPEAT_SECONDS = 1
+_STDERR = 2
 
 _turn: ContextVar[tuple[weakref.ref[asyncio.Task[Any]], Trace]] = ContextVar("turn")
 
@@ -66,8 +68,16 @@ def _encodable(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
+class _QueuedStderr:
+    def __init__(self) -> None:
+        self._writer = LineWriter("router", lambda: _STDERR)
+
+    def write(self, line: str) -> None:
+        self._writer.write(line.encode(errors="backslashreplace"))
+
+
 def configure_logging(log_format: LogFormat) -> None:
-    handler = logging.StreamHandler()
+    handler = logging.StreamHandler(_QueuedStderr())
     handler.setFormatter(_JsonFormatter() if log_format is LogFormat.JSON else _TextFormatter())
     logging.basicConfig(level=logging.INFO, handlers=[handler])
     logging.captureWarnings(True)

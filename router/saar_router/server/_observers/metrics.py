@@ -1,7 +1,7 @@
 """Takes one worker's measurements.
 
-They are plain numbers in dicts: the Prometheus client's own counters take a lock for each step,
-and under several workers a write to a file.
+They are plain numbers in dicts, and not the Prometheus client's own counters in its multiprocess
+mode, since that pays: see "Written by hand" in docs/performance.md.
 """
 
 import asyncio
@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 
 from saar_router.memory._ledger.trace import Trace
 from saar_router.server._observers.exposition import FAMILIES, expose
+from saar_router.server._observers.line_writer import dropped_lines
 from saar_router.server._observers.worker_readings import (
     PUBLISH_SECONDS,
     Reading,
@@ -41,6 +42,7 @@ class Metrics:
         self._counts: defaultdict[Series, float] = defaultdict(float)
         self._buckets: dict[Series, list[float]] = {}
         """The count in each bucket, then the sum."""
+        self._reloads_failing: dict[Series, float] = {}
 
     def observe(self, trace: Trace) -> None:
         counts, pool, decision = self._counts, trace.pool, trace.decision
@@ -97,8 +99,14 @@ class Metrics:
     def memory_error(self) -> None:
         self._counts["memory_errors",] += 1
 
+    def reloaded(self, source: str, failed: bool) -> None:
+        self._counts["reload_failures", source] += failed
+        self._reloads_failing["reload_failing", source] = failed
+
     def _reading(self) -> Reading:
-        gauges: dict[Series, float] = {("workers",): 1}
+        gauges: dict[Series, float] = {("workers",): 1, **self._reloads_failing}
+        for name, lines in dropped_lines.items():
+            self._counts["log_lines_dropped", name] = lines
         zeros = list(_BORN_AT_ZERO)
         for name, pool in self._fleet.pools.items():
             zeros += [("locks_refused", name, "owner_unavailable"), ("failed_attempts", name)]

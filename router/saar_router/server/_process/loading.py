@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from saar_router._embeddings.embedder import Embedder
@@ -13,7 +15,7 @@ from saar_router.resources.configuration import Configuration, ConfigurationErro
 from saar_router.resources.files import FileLoad, manifest_files
 from saar_router.server._callers.access import ApiKeys
 from saar_router.server._loaded import Loaded
-from saar_router.server._process.reloading import Reloader
+from saar_router.server._process.reloading import PartlyLoaded, Reloader
 from saar_router.server._process.tasks import Tasks
 from saar_router.server.settings import Settings
 from saar_router.server.sources import faults_of
@@ -27,27 +29,36 @@ log = logging.getLogger(__name__)
 
 class Loader:
     def __init__(
-        self, settings: Settings, fleet: Fleet, prober: Prober, embedder: Embedder
+        self,
+        settings: Settings,
+        fleet: Fleet,
+        prober: Prober,
+        embedder: Embedder,
+        on_reload: Callable[[str, bool], None],
     ) -> None:
+        """`on_reload` is told the source, and whether loading it failed."""
         self.loaded = Loaded()
         self._settings = settings
         self._fleet = fleet
         self._prober = prober
         self._embedder = embedder
+        self._on_reload = on_reload
         self._paths = [Path(path) for path in settings.paths]
         self._calibration_files: list[Path] = []
 
     async def follow_sources(self, tasks: Tasks) -> None:
         reloaders = []
         if keys_file := self._settings.api_keys_file:
-            reloaders.append(Reloader("API keys", lambda: [Path(keys_file)], self._load_keys))
+            note = partial(self._on_reload, "api_keys")
+            reloaders.append(Reloader("API keys", lambda: [Path(keys_file)], self._load_keys, note))
         if namespace := self._settings.namespace:
             # Only a router in a cluster pays for importing the Kubernetes client.
             from saar_router.cluster.follow import follow_cluster
 
             tasks.spawn(follow_cluster(namespace, self.configure, self._fleet.discover))
         else:
-            reloaders.append(Reloader("configuration", self._watched_files, self._load_files))
+            note = partial(self._on_reload, "files")
+            reloaders.append(Reloader("configuration", self._watched_files, self._load_files, note))
         for reloader in reloaders:
             await reloader.load()
             tasks.spawn(reloader.run())
@@ -69,9 +80,12 @@ class Loader:
 
     async def _load_keys(self) -> None:
         file = Path(self._settings.api_keys_file or "")
-        self.loaded = replace(self.loaded, api_keys=ApiKeys(file))
-        if not self.loaded.api_keys:
+        keys = await asyncio.to_thread(ApiKeys, file, self.loaded.api_keys)
+        self.loaded = replace(self.loaded, api_keys=keys)
+        if not keys:
             log.warning("%s holds no key, so every request is refused", file)
+        if keys.faults:
+            raise PartlyLoaded(*keys.faults)
 
     def _watched_files(self) -> list[Path]:
         return manifest_files(self._paths) + self._calibration_files

@@ -26,14 +26,24 @@ def _stamp(files: Iterable[Path]) -> _Stamp:
     return stamp
 
 
+class PartlyLoaded(ConfigurationError):
+    """All but the faults was taken up."""
+
+
 class Reloader:
     def __init__(
-        self, what: str, files: Callable[[], Iterable[Path]], load: Callable[[], Awaitable[None]]
+        self,
+        what: str,
+        files: Callable[[], Iterable[Path]],
+        load: Callable[[], Awaitable[None]],
+        on_reload: Callable[[bool], None] = lambda failed: None,
     ) -> None:
         self._what = what
         self._files = files
         self._load = load
+        self._on_reload = on_reload
         self._loaded: _Stamp = {}
+        self._unreadable = False
 
     async def load(self) -> None:
         before = _stamp(self._files())
@@ -46,16 +56,30 @@ class Reloader:
             }
 
     async def run(self) -> None:
+        self._on_reload(False)
         previous = self._loaded
         while True:
             await asyncio.sleep(POLL_SECONDS)
             current = await asyncio.to_thread(lambda: _stamp(self._files()))
             # A file that changed since the last look may be half written.
-            if current == previous and current != self._loaded:
-                try:
-                    await self.load()
-                    log.info("Reloaded the %s", self._what)
-                except ConfigurationError as error:
-                    for fault in error.faults:
-                        log.error("Keeping the last good %s: %s", self._what, fault)
+            if current == previous and (current != self._loaded or self._unreadable):
+                await self._reload(changed=current != self._loaded)
             previous = current
+
+    async def _reload(self, *, changed: bool) -> None:
+        was_unreadable, self._unreadable = self._unreadable, False
+        try:
+            await self.load()
+        except ConfigurationError as error:
+            # Such a fault, as of a process that is out of descriptors, can pass without an edit.
+            self._unreadable = isinstance(error.__cause__, OSError)
+            if self._unreadable and was_unreadable and not changed:
+                return
+            self._on_reload(True)
+            partly = isinstance(error, PartlyLoaded)
+            outcome = "Leaving a line out of the" if partly else "Keeping the last good"
+            for fault in error.faults:
+                log.error("%s %s: %s", outcome, self._what, fault)
+        else:
+            self._on_reload(False)
+            log.info("Reloaded the %s", self._what)

@@ -44,7 +44,9 @@ class Service:
         self.embedder = Embedder(settings.embedding_model)
 
         self.metrics = Metrics(self.fleet, settings.readings_folder)
-        self.loader = Loader(settings, self.fleet, self._prober, self.embedder)
+        self.loader = Loader(
+            settings, self.fleet, self._prober, self.embedder, self.metrics.reloaded
+        )
 
         self.memory, self.ledger = open_memory(
             settings.redis_url,

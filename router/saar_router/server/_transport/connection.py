@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from starlette.types import Message, Receive, Scope, Send
 
 from saar_router.protocols.errors import ApiError
+from saar_router.protocols.sse import KEEP_ALIVE
 from saar_router.resources.pool import Api
+from saar_router.server._transport.body_room import BodyRoom
 
 Headers = Sequence[tuple[bytes, bytes]]
 
@@ -36,7 +38,9 @@ class Peer:
 
 
 class Connection:
-    def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
+    def __init__(
+        self, scope: Scope, receive: Receive, send: Send, room: BodyRoom | None = None
+    ) -> None:
         self.peer: Peer = scope[PEER_KEY]
         self.headers = {
             name.decode("latin-1"): value.decode(errors="backslashreplace")
@@ -47,21 +51,38 @@ class Connection:
         self.streaming = False
         self._receive = receive
         self._send = send
+        self._room = room
+        self._held = 0
 
     async def read_body(self, limit: int) -> bytes:
         if self.headers.get("content-encoding", "identity").lower() != "identity":
             raise ApiError(415, "unsupported_encoding", "Send the request body uncompressed.")
         chunks: list[bytes] = []
         size, declared = 0, int(self.headers.get("content-length", 0))
+        room = self._room
+        if room and declared <= limit:
+            room.check(declared, 0)
         while max(size, declared) <= limit:
             message = await (self._receive_in_time() if self.peer.is_sending else self._receive())
             if message["type"] == "http.disconnect":
                 raise ClientGone
             chunks.append(message["body"])
             size += len(chunks[-1])
-            if size <= limit and not message.get("more_body"):
+            if size > limit:
+                break
+            if room:
+                # Only what has come is counted, so that a head alone can take no room.
+                room.check(size, self._held)
+                room.held += size - self._held
+                self._held = size
+            if not message.get("more_body"):
                 return b"".join(chunks)
         raise ApiError(413, "request_too_large", f"The request body exceeds {limit:,} bytes.")
+
+    def release_body(self) -> None:
+        if self._room:
+            self._room.held -= self._held
+            self._held = 0
 
     async def _receive_in_time(self) -> Message:
         try:
@@ -85,6 +106,9 @@ class Connection:
         await self.respond(error.status, error.body(api), headers)
 
     async def stream(self, events: bytes, *, last: bool = False) -> None:
+        # After the first event no retry can follow, and the turn has let its body go.
+        if self._held and events != KEEP_ALIVE:
+            self.release_body()
         if not self.streaming:
             self.streaming = True
             await self._start(200, _EVENT_STREAM)

@@ -9,6 +9,7 @@ import pytest
 from tests.support.agent import Agent
 from tests.support.backend import Backend
 from tests.support.manifests import decision, pool
+from tests.support.metrics import Scrape
 from tests.support.replies import Answer
 from tests.support.router import Router, eventually, route_of
 
@@ -105,14 +106,11 @@ def test_allowed_callers_holds_on_every_path_and_callers_match(site):
     assert Agent(site.router, headers=OPS).say("hi").headers["x-vsr-selected-decision"] == "for-ops"
 
 
-def test_a_rotated_key_keeps_its_sessions_and_a_bad_file_changes_nothing(site):
+def test_a_rotated_key_keeps_its_sessions(site):
     router, rotated = site.router, {"authorization": "Bearer sk-red-2"}
     agent = Agent(router, headers=RED)
     agent.say("a private word", 0.9)
 
-    site.keys.write_text("sk-stray-secret\n")
-    eventually(lambda: "Keeping the last good API keys" in router.log)
-    assert agent.say("hi", 0.9).status_code == 200
     site.keys.write_text(KEYS.replace("sk-red", "sk-red-2"))
     eventually(lambda: router.http.get("/v1/models", headers=RED).status_code == 401)
     agent.headers |= rotated
@@ -123,6 +121,33 @@ def test_a_rotated_key_keeps_its_sessions_and_a_bad_file_changes_nothing(site):
     assert "private" not in written
     site.keys.write_text(KEYS)
     eventually(lambda: router.http.get("/v1/models", headers=RED).status_code == 200)
+
+
+def test_a_bad_edit_still_removes_keys_and_shows_in_the_metrics(site):
+    router = site.router
+
+    def statuses():
+        return [router.http.get("/v1/models", headers=key).status_code for key in (RED, BLUE)]
+
+    def becomes(failures, failing):
+        names = ("reload_failures_total", "reload_failing")
+        eventually(
+            lambda: [Scrape(router)(n, source="api_keys") for n in names] == [failures, failing]
+        )
+
+    becomes(0, 0)
+    site.keys.write_text(KEYS.replace("red:sk-red", "sk-stray-secret"))
+    becomes(1, 1)
+    assert statuses() == [401, 200]
+    eventually(lambda: "keys: line 1: must be caller:key" in router.log)
+    assert "sk-" not in router.log
+
+    site.keys.unlink()
+    becomes(2, 1)
+    assert statuses() == [401, 200]
+    site.keys.write_text(KEYS)
+    becomes(2, 0)
+    assert statuses() == [200, 200]
 
 
 def test_listening_beyond_loopback_without_keys_warns(new_backend, new_router):

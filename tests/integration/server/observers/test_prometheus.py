@@ -109,6 +109,9 @@ def test_every_panel_has_data_and_every_alert_notices_its_fault(
         )
         expect_alerts("SaarRoutersFull", act=lambda: overfill(shared, small))
 
+        shared.file.write_text("kind: [")
+        expect_alerts("SaarReloadFailing")
+
         locked = Agent(shared)
         locked.say("hard", 0.9)
         large.stop()

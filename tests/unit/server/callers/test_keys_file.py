@@ -33,3 +33,26 @@ def test_a_bad_line_is_named_and_never_repeated(tmp_path, line):
     with pytest.raises(ConfigurationError, match="line 2") as refusal:
         keys(tmp_path, f"a:one\n{line}\n")
     assert "s3cret" not in str(refusal.value)
+
+
+def test_an_edit_loses_only_its_bad_lines(tmp_path):
+    before = keys(tmp_path, "a:kept\na:gone\nb:demoted:admin\nb:taken\n")
+    lines = [
+        b"a:kept",
+        b"\xff:x",
+        b"c:new",
+        b"b:demoted",
+        b"c:demoted",
+        b"c:taken:admin",
+        b"b:taken",
+    ]
+    (tmp_path / "keys").write_bytes(b"\n".join(lines))
+
+    after = ApiKeys(tmp_path / "keys", before)
+
+    assert len(after.faults) == 3
+    for key, caller in {"kept": "a", "new": "c", "taken": "b"}.items():
+        assert after.caller({"x-api-key": key}) == (caller, False)
+    for key in ("gone", "demoted", "x"):
+        with pytest.raises(ApiError):
+            after.caller({"x-api-key": key})
