@@ -41,6 +41,8 @@ class Assembly:
     """An object that cannot be loaded stays as it last was, and holds up no other."""
 
     def __init__(self) -> None:
+        self.holds_back = False
+        """Whether the latest load left an object out, or as it was."""
         self._loaded: dict[Key, _Part] | None = None
         self._refused: TTLCache[Key, _Part] = TTLCache(math.inf, RETRY_SECONDS)
         self._warned: set[Finding] = set()
@@ -51,11 +53,12 @@ class Assembly:
         keys: Object | None,
         use: Callable[[Configuration], Awaitable[None]],
     ) -> None:
-        loaded = self._loaded or {}
+        loaded, self.holds_back = self._loaded or {}, False
         parts: dict[Key, _Part] = {}
 
         def hold_back(key: Key, cause: object) -> None:
             log.warning("The latest %s is not loaded: %s", key, cause)
+            self.holds_back = True
             parts.pop(key, None)
             if key in loaded:
                 parts[key] = loaded[key]

@@ -23,13 +23,15 @@ def follow_cluster(
     on_configuration: Callable[[Configuration], Awaitable[None]],
     on_replicas: Callable[[Mapping[str, Sequence[Replica]]], None],
     watch_seconds: int = 20,
+    on_reload: Callable[[bool], None] = lambda failed: None,
 ) -> Coroutine[Any, Any, None]:
     """Raises ConfigurationError at once without credentials. The coroutine runs until cancelled.
 
-    `watch_seconds` bounds how long a stalled watch goes unnoticed.
+    `watch_seconds` bounds how long a stalled watch goes unnoticed. `on_reload` is told whether
+    a load failed, in whole or in part.
     """
     connection = connect(find_credentials(), namespace)
-    return _follow(connection, on_configuration, on_replicas, watch_seconds)
+    return _follow(connection, on_configuration, on_replicas, watch_seconds, on_reload)
 
 
 async def _follow(
@@ -37,6 +39,7 @@ async def _follow(
     on_configuration: Callable[[Configuration], Awaitable[None]],
     on_replicas: Callable[[Mapping[str, Sequence[Replica]]], None],
     watch_seconds: int,
+    on_reload: Callable[[bool], None],
 ) -> None:
     inputs_changed = asyncio.Event()
     assembly = Assembly()
@@ -68,14 +71,17 @@ async def _follow(
             if names.ROUTING_MAP not in config_maps.objects:
                 log.warning("Waiting for the operator to write ConfigMap %s", names.ROUTING_MAP)
                 continue
+            failed = True
             try:
                 secret = keys.objects.get(names.POOL_KEYS_SECRET)
                 await assembly.load(config_maps.objects, secret, offer)
+                failed = assembly.holds_back
             except ConfigurationError as error:
                 log.error("Keeping the last good configuration: %s", error)
             except Exception:
                 # Every router reads the same objects, so a crash here would take them all down.
                 log.exception("Keeping the last good configuration")
+            on_reload(failed)
 
 
 def replicas_by_pool(

@@ -14,7 +14,7 @@ from saar_router.server._api.routes import api_of, other_routes
 from saar_router.server._callers.access import ANYONE, Caller
 from saar_router.server._inference.exchange import Exchange
 from saar_router.server._inference.offload import read_request
-from saar_router.server._inference.refusals import cut_off
+from saar_router.server._inference.refusals import cut_off, internal_error
 from saar_router.server._inference.routing import Routing
 from saar_router.server._observers.line_writer import flush_logs
 from saar_router.server._process.service import Service
@@ -104,7 +104,7 @@ class App:
             raise
         except Exception:
             log.exception("A request failed inside the router")
-            await connection.refuse(api, ApiError(500, "internal_error", "The router failed."))
+            await connection.refuse(api, internal_error())
 
     async def _live(self, receive: Receive, send: Send) -> None:
         await receive()

@@ -11,6 +11,8 @@ from saar_router._embeddings.embedder import Embedder
 from saar_router._warnings.review import warnings
 from saar_router.policy.routes import RoutingTable
 from saar_router.policy.state import Pool
+from saar_router.resources._findings import Finding
+from saar_router.resources._kinds import Key
 from saar_router.resources.configuration import Configuration, ConfigurationError
 from saar_router.resources.files import FileLoad, manifest_files
 from saar_router.server._callers.access import ApiKeys
@@ -55,7 +57,9 @@ class Loader:
             # Only a router in a cluster pays for importing the Kubernetes client.
             from saar_router.cluster.follow import follow_cluster
 
-            tasks.spawn(follow_cluster(namespace, self.configure, self._fleet.discover))
+            note = partial(self._on_reload, "cluster")
+            discover = self._fleet.discover
+            tasks.spawn(follow_cluster(namespace, self.configure, discover, on_reload=note))
         else:
             note = partial(self._on_reload, "files")
             reloaders.append(Reloader("configuration", self._watched_files, self._load_files, note))
@@ -71,7 +75,8 @@ class Loader:
             try:
                 await self._embedder.prepare(route.matcher.examples)
             except ConfigurationError as error:
-                raise ConfigurationError(f"RoutingDecision {route.name}: {error}") from None
+                fault = Finding(subject=Key("RoutingDecision", route.name), message=str(error))
+                raise ConfigurationError(fault) from None
         self._fleet.configure(configuration, pools)
         self.loaded = replace(self.loaded, configuration=configuration, table=table)
         if not self.loaded.ready:

@@ -19,7 +19,7 @@ from saar_router.upstream._calls.blame import Blame
 from saar_router.upstream._fleet.fleet import Fleet
 from saar_router.upstream._http.client import PATHS, PoolClient, pool_headers
 from saar_router.upstream._http.connections import Unreachable
-from saar_router.upstream._http.response import ConnectionFault, PoolResponse
+from saar_router.upstream._http.response import ConnectionFault, PoolResponse, RefusedReply
 
 _LAST_STATUS = 599
 
@@ -143,6 +143,8 @@ class Call:
             fault = ApiError(504, "pool_timeout", f"Pool {name} was silent for too long.")
         if isinstance(error, Unreachable):
             fault = ApiError(503, "pool_unreachable", f"Pool {name} cannot be reached.")
+        elif isinstance(error, RefusedReply):
+            fault = broken_reply(f"Pool {name} failed: {error}.")
         elif isinstance(error, ConnectionFault):
             fault = broken_reply(f"The connection to pool {name} broke.")
         if fault is None:
