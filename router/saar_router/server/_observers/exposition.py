@@ -44,6 +44,10 @@ FAMILIES = {
     "baseline_cost": Family(
         "counter", "decision", "Spend had the strongest pool served all, with its cache counted."
     ),
+    "assessed_turns": Family("counter", "decision", "Whole replies, without side requests."),
+    "short_turns": Family(
+        "counter", "decision", "Assessed turns with less quality than preferred."
+    ),
     "overhead_seconds": Family(
         "histogram", "", "From a request's end to its call to a pool, less judges.", OVERHEAD_BOUNDS
     ),

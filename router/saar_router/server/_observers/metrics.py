@@ -11,6 +11,7 @@ from collections import defaultdict
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from saar_router.memory._ledger.tables import is_assessed
 from saar_router.memory._ledger.trace import Trace
 from saar_router.server._observers.exposition import FAMILIES, expose
 from saar_router.server._observers.line_writer import dropped_lines
@@ -80,6 +81,9 @@ class Metrics:
         if trace.first_byte_ms is not None:
             counts["cost", pool, decision] += max(0, cost)
             counts["baseline_cost", decision] += trace.baseline_cost
+            if is_assessed(trace):
+                counts["assessed_turns", decision] += 1
+                counts["short_turns", decision] += trace.fell_short
             counts["tokens", pool, decision, "prompt"] += trace.prompt_tokens
             counts["tokens", pool, decision, "cached"] += trace.cached_tokens or 0
             counts["tokens", pool, decision, "cache_creation"] += trace.cache_creation_tokens

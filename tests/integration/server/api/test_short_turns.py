@@ -13,6 +13,7 @@ from saar_router.server._dashboard.timeline import timeline_of
 from tests.support.agent import Agent
 from tests.support.backend import failure
 from tests.support.manifests import decision, pool
+from tests.support.metrics import Scrape
 from tests.support.replies import Answer
 
 
@@ -33,6 +34,8 @@ def test_a_session_that_is_kept_on_a_weak_pool_shows_wherever_its_saving_does(
     for counts in (stats["total"], stats["decisions"]["d"], stats["pools"]["small"]):
         assert (counts["short_turns"], counts["assessed_turns"]) == (2, 4)
         assert counts["short_share"] == 0.5
+    read = Scrape(router)
+    assert (read("short_turns_total", decision="d"), read("assessed_turns_total")) == (2, 4)
     told = CliRunner().invoke(app, ["explain", "s", "--url", router.url]).stdout
     assert "2 of 4 turns (50%) got less quality than they preferred." in told
 

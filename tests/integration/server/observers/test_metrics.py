@@ -57,6 +57,8 @@ def test_a_session_is_counted_as_the_statistics_count_it(pools, new_router):
     assert read("cost_total", pool="large") == pytest.approx((300 * 10 + 10 * 20) / 1e6)
     assert read("cost_total") == pytest.approx(stats["total"]["cost"])
     assert read("baseline_cost_total") == pytest.approx(stats["total"]["baseline_cost"])
+    assert read("assessed_turns_total") == stats["total"]["assessed_turns"] == 3
+    assert read("short_turns_total") == stats["total"]["short_turns"]
     assert read("overhead_seconds_count") == read("overhead_seconds_bucket", le="+Inf") == 4
     assert read("time_to_first_token_seconds_count") == read("request_duration_seconds_count") == 3
     assert 0 < read("time_to_first_token_seconds_sum") <= read("request_duration_seconds_sum")
