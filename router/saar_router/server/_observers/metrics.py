@@ -105,7 +105,7 @@ class Metrics:
 
     def reloaded(self, source: str, failed: bool) -> None:
         self._counts["reload_failures", source] += failed
-        self._reloads_failing["reload_failing", source] = failed
+        self._reloads_failing["reload_failing", source] = int(failed)
 
     def _reading(self) -> Reading:
         gauges: dict[Series, float] = {("workers",): 1, **self._reloads_failing}
