@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from enum import Enum, auto
 
 from saar_router.policy._signals.follow_up import invites_answer, shares_subject
+from saar_router.policy._signals.notices import without_notices
 from saar_router.policy._signals.progress import trouble
 from saar_router.policy._signals.wording.reading import message_demand, role_of
 from saar_router.policy._signals.wording.terms import Terms, terms_of
@@ -19,6 +20,7 @@ _EFFORT_PER_TEXT, _MOST_EFFORT = 15, 50
 _SURE_TASK_AFTER_QUESTION = 0.7
 _NAMES_NO_WORK = 0.1
 _MORE_THAN_A_CHORE = 0.45
+_PASTE_ALONE = "<paste alone>"
 _QUESTION_MARKS = frozenset("?？")
 _QUESTIONS = frozenset(f"^ {word}" for word in ("which", "why", "how", "does", "is"))
 _LOOKUPS = frozenset(["file", "files", "folder", "branch", "line", "lines", "version", "many"])
@@ -35,11 +37,14 @@ class _Move(Enum):
 
 def conversation_demand(activity: Activity, last_demand: float | None = None) -> float:
     """`last_demand` is that of the session's previous turn."""
-    *earlier, latest = activity.user_texts or ("",)
+    *before, latest = map(without_notices, activity.user_texts or ("",))
+    earlier = list(filter(None, before))
     terms = terms_of(latest)
     move = _Move.NEW_TASK
     if earlier or last_demand is not None:
         move = _move_of(latest, terms, invites_answer(activity.last_reply))
+        if _PASTE_ALONE in terms.present and earlier[-1:] == [latest]:
+            move = _Move.COMPLAINT
 
     steps = activity.steps
     if move in (_Move.NEW_TASK, _Move.GREETING):
@@ -65,8 +70,10 @@ def conversation_demand(activity: Activity, last_demand: float | None = None) ->
 def _move_of(text: str, terms: Terms, may_answer: bool) -> _Move:
     if not text:
         return _Move.GO_ON
+    # A log or a traceback with no word of the user's is about the work at hand.
+    unless_follow_up = _Move.ADDITION if _PASTE_ALONE in terms.present else _Move.NEW_TASK
     if len(terms.present) > _MOST_FOLLOW_UP_TERMS:
-        return _Move.NEW_TASK
+        return unless_follow_up
     role = role_of(terms)
     may_answer = may_answer and _QUESTION_MARKS.isdisjoint(terms.present)
     follows = role.continues + role.complains + may_answer * role.informs
@@ -74,7 +81,7 @@ def _move_of(text: str, terms: Terms, may_answer: bool) -> _Move:
         return _Move.GREETING
     task = 1 - follows - role.greets
     if task > (_SURE_TASK_AFTER_QUESTION if may_answer else follows):
-        return _Move.NEW_TASK
+        return unless_follow_up
     if role.complains > max(follows - role.complains, task):
         return _Move.COMPLAINT
     return _Move.GO_ON if task < _NAMES_NO_WORK else _Move.ADDITION

@@ -80,3 +80,36 @@ def test_a_complaint_counts_once_in_its_tool_loop():
     texts = (MEDIUM, "that is still wrong")
     opened = in_session(demand(MEDIUM), *texts)
     assert in_session(opened, *texts, steps=STEPS, steps_since_text=12) == opened
+
+
+NOTICES = [
+    "<task-notification>\n<task-id>b1</task-id>\n<status>completed</status>\n</task-notification>",
+    "<ide_selection>The user selected the lines 1 to 2 from a.py:\nimport os\n</ide_selection>",
+    "<command-name>/model</command-name>\n  <command-message>model</command-message>\n"
+    "  <command-args></command-args>",
+    "<bash-input>ls</bash-input>\n<bash-stdout>a.py</bash-stdout><bash-stderr></bash-stderr>",
+    "<turn_aborted>\nThe user interrupted the previous turn on purpose.\n</turn_aborted>",
+    "<image name=[Image #1]>\n</image>\n[Image #1]",
+    "# Context from my IDE setup:\n\n## Active file: raft/election.rs\n\n## My request for Codex:",
+]
+
+
+@pytest.mark.parametrize(
+    "notice", [*NOTICES, "Stop hook feedback:\n[npm run lint]: 3 errors", "[SYSTEM NOTIFICATION]"]
+)
+def test_a_clients_notice_is_no_new_task(notice):
+    assert demand(HARD, notice) == demand(HARD, notice, notice, "go ahead") == demand(HARD)
+    assert demand(notice, EASY, notice, notice) == demand(EASY)
+
+
+@pytest.mark.parametrize("notice", NOTICES)
+def test_the_words_behind_a_notice_count_alone(notice):
+    assert demand(HARD, f"{notice}\ngo ahead") == demand(HARD)
+    assert demand(HARD, f"{notice}\n{EASY}") == demand(EASY)
+
+
+@pytest.mark.parametrize("log", LOGS, ids=range(len(LOGS)))
+def test_a_paste_alone_belongs_to_the_task(log):
+    assert demand(HARD, log, "go ahead") == demand(HARD, log) >= demand(HARD)
+    assert in_session(0.9, HARD, LOGS[0], LOGS[1], log) >= 0.9
+    assert demand(EASY, log, log) > demand(EASY, log)
