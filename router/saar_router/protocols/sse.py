@@ -46,6 +46,7 @@ class EventSplitter:
         del rest[:start]
         self.has_unfinished = bool(rest or self._undecided or self._skips_lf)
         if len(rest) > MAX_EVENT_BYTES:
+            self._rest = bytearray()  # The error may keep this object until a rare collection.
             raise ApiError(502, "bad_upstream_reply", "The pool sent an event of over 64 MiB.")
         return events
 

@@ -366,6 +366,12 @@ async def test_headers_past_the_cap_are_refused(pool, reply):
         await fetch(server)
 
 
+@pytest.mark.parametrize("way", ["tls", "proxy"])
+async def test_too_many_headers_are_refused_by_name(pool):
+    with pytest.raises(RefusedReply, match="more than 256 headers"):
+        await fetch(await pool([OK + b"X: a\r\n" * 300 + SIZED.removeprefix(OK)]))
+
+
 @both_clients
 @pytest.mark.parametrize("start", [OK, CHUNKED + b"0\r\n"])
 async def test_endless_headers_or_trailers_are_a_fault(pool, start):

@@ -124,7 +124,9 @@ class AiohttpClient:
             cause = error.__cause__ and error.__cause__.__cause__
             if isinstance(cause, LineTooLong):
                 return RefusedReply(HEAD_TOO_LARGE)
-            return ConnectionFault(f"the reply is not HTTP/1.1 with at most {_MAX_HEADERS} headers")
+            if "Too many headers" in error.message:
+                return RefusedReply(f"the reply has more than {_MAX_HEADERS} headers")
+            return ConnectionFault("the reply is not HTTP/1.1")
         if call.reused and (now := time.monotonic()) - call.connected_at < _STALE_SECONDS:
             self._connector.stale_at[url.raw_authority] = now
             return StaleConnection("the connection closed early")
