@@ -43,7 +43,7 @@ class ApiKeys:
             raise ConfigurationError(f"{file}: save the file as UTF-8") from None
         self.faults: list[str] = []
         claims: dict[bytes, list[Caller]] = {}
-        for number, line in enumerate(map(str.strip, text.splitlines()), start=1):
+        for number, line in enumerate(map(str.strip, text.split("\n")), start=1):
             if line and not line.startswith("#"):
                 try:
                     key_digest, caller = _parse(line)

@@ -56,3 +56,8 @@ def test_an_edit_loses_only_its_bad_lines(tmp_path):
     for key in ("gone", "demoted", "x"):
         with pytest.raises(ApiError):
             after.caller({"x-api-key": key})
+
+
+@pytest.mark.parametrize("character", "\f\x85\u2028")
+def test_a_comment_lasts_to_the_end_of_its_line(tmp_path, character):
+    assert not keys(tmp_path, f"# revoked{character}ci:old\n")
