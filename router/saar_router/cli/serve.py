@@ -32,7 +32,7 @@ def serve(
     port: Annotated[int, _option("PORT", "The port to listen on.", min=0, max=65535)] = 8080,
     workers: Annotated[int, _option("WORKERS", "Processes. Above 1 needs Redis.", min=1)] = 1,
     api_keys_file: Annotated[
-        str | None, _option("API_KEYS_FILE", "Lines of caller:key or caller:key:admin.")
+        str | None, _option("API_KEYS_FILE", "Lines of caller:key. Add :admin for an admin.")
     ] = None,
     routing_log_file: Annotated[
         str | None, _option("ROUTING_LOG_FILE", "Append one JSON line per turn; - is stdout.")
