@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 from types import SimpleNamespace
 
+from saar_router._compat.checks import missing_pools, shadowed_models
 from saar_router.importers.convert import convert
 from saar_router.importers.manifests import render
-from saar_router.resources.checks import missing_pools, shadowed_models
 from saar_router.resources.parsing import parse_resource
 from saar_router.resources.yaml_file import read_documents
 
