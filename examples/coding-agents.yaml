@@ -143,7 +143,7 @@ apiVersion: saar.dev/v1alpha1
 kind: RoutingDecision
 metadata: {name: haiku}
 spec:
-  models: ["*haiku*", "gpt-*-mini", "gpt-*-nano"]
+  models: ["*haiku*", "gpt-*-mini*", "gpt-*-nano*", "codex-mini*"]
   priority: 40
   modelRefs: [{name: small}, {name: medium}]
   selector: {type: Static}

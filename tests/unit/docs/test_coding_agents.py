@@ -43,6 +43,8 @@ def outcome(model, demand=ORDINARY, effort="", down=(), **facts):
         (HAIKU, "max", {}, "small small small"),
         ("claude-3-5-haiku-20241022", "", {}, "small small small"),
         ("gpt-5-mini", "", CODEX, "small small small"),
+        ("gpt-5-mini-2025-08-07", "", CODEX, "small small small"),
+        ("codex-mini-latest", "", CODEX, "small small small"),
     ],
 )
 def test_an_easy_an_ordinary_and_a_hard_message(model, effort, headers, pools):

@@ -63,6 +63,7 @@ class Exchange:
         except ApiError as raised:
             if not self._trace.reason or self._trace.reason in _NOT_ROUTED:
                 raise
+            _drop_frames(raised)
             error = raised
         except asyncio.CancelledError:
             task.uncancel()
