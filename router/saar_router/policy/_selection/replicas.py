@@ -30,15 +30,11 @@ def pick_replica(situation: Situation, pool: Pool, warm: str, *, draining: bool)
 def pick_among(replicas: list[Replica], warm: str, draw: float) -> Replica | None:
     if len(replicas) <= 1:
         return replicas[0] if replicas else None
-    best = min((not r.healthy, r.draining) for r in replicas)
-    replicas = [r for r in replicas if (not r.healthy, r.draining) == best]
-    own = next((r for r in replicas if r.id == warm), None)
-    # A replica that fails fast has no load, and so would draw every new session.
-    sound = [r for r in replicas if not _is_suspect(r)] or replicas
+    sound, own = fittest(replicas, warm)
     least = min(r.load for r in sound)
     # The low digits of the draw, since Random has used the high ones to pick the pool.
     lot = int(draw * 2**32)
-    if own and (own.strikes < _STRIKES_TO_LEAVE or own in sound):
+    if own:
         roomier = [r for r in sound if _is_roomier(r, own)] if lot % _ONE_IN == 1 else None
         if roomier:
             return min(roomier, key=lambda replica: replica.load)
@@ -46,6 +42,16 @@ def pick_among(replicas: list[Replica], warm: str, draw: float) -> Replica | Non
             return own
     idlest = [r for r in sound if r.load == least]
     return idlest[lot % len(idlest)]
+
+
+def fittest(replicas: list[Replica], warm: str) -> tuple[list[Replica], Replica | None]:
+    """Those that may take a new session, and the `warm` one if it may keep its own."""
+    best = min((not r.healthy, r.draining) for r in replicas)
+    replicas = [r for r in replicas if (not r.healthy, r.draining) == best]
+    own = next((r for r in replicas if r.id == warm), None)
+    # A replica that fails fast has no load, and so would draw every new session.
+    sound = [r for r in replicas if not _is_suspect(r)] or replicas
+    return sound, own if own and (own.strikes < _STRIKES_TO_LEAVE or own in sound) else None
 
 
 def _is_suspect(replica: Replica) -> bool:
