@@ -60,6 +60,15 @@ class PoolTraffic(Written):
     cache_hit_percent: int
     """The share of prompt tokens that the pool reported as cached."""
 
+    waiting_turns: int | None = None
+    """Turns in the pool's queue, if it has one."""
+
+    resident_sessions: int | None = None
+    """Sessions whose cache the queue keeps, once the replicas have stated their KV cache."""
+
+    kv_demand_percent: int | None = None
+    """What resident and waiting sessions need, as a share of the replicas' KV cache."""
+
 
 class PoolStatus(Status):
     replicas: int | None = None

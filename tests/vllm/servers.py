@@ -44,10 +44,10 @@ ENVIRONMENT = {
 
 
 @contextmanager
-def serving(log):
+def serving(log, pool=POOL):
     """Gives the root URL of a new vLLM process."""
     port = free_port()
-    command = [*vllm_command(), "serve", *server_args(POOL), "--host=127.0.0.1", f"--port={port}"]
+    command = [*vllm_command(), "serve", *server_args(pool), "--host=127.0.0.1", f"--port={port}"]
     root = f"http://127.0.0.1:{port}"
     with running(command, f"{root}/health", log, env=os.environ | ENVIRONMENT, start_seconds=900):
         yield root

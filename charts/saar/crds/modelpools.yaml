@@ -164,6 +164,11 @@ spec:
                 - message: endpoints must be URLs such as http://host:8000/v1, without credentials or
                     a query
                   rule: self.endpoints.all(e, e.matches(r'^(?i:https?)://[^/?#@\s]+(/[^?#\s]*)?$'))
+              maxConcurrentRequests:
+                description: The most calls in flight on one replica. Others wait within queue's limits.
+                  Left out, any.
+                minimum: 1
+                type: integer
               model:
                 description: The model name sent upstream.
                 maxLength: 1024
@@ -203,6 +208,25 @@ spec:
                 maximum: 1
                 minimum: 0
                 type: number
+              queue:
+                description: Place sessions by KV cache room, and hold some when there is none. Left out,
+                  neither.
+                properties:
+                  maxRequests:
+                    default: 1024
+                    description: How many turns may wait in one router process. Beyond it, a turn gets
+                      a 429.
+                    maximum: 100000
+                    minimum: 0
+                    type: integer
+                  maxWaitSeconds:
+                    default: 120
+                    description: The longest that the router holds a turn. 0 turns holding off, and still
+                      places by load.
+                    maximum: 3600
+                    minimum: 0
+                    type: number
+                type: object
               replicas:
                 default: 1
                 description: How many replicas of a vllm pool run.
@@ -605,11 +629,22 @@ spec:
                   cacheHitPercent:
                     description: The share of prompt tokens that the pool reported as cached.
                     type: integer
+                  kvDemandPercent:
+                    description: What resident and waiting sessions need, as a share of the replicas'
+                      KV cache.
+                    type: integer
                   requests:
                     description: Requests that the pool has taken.
                     type: integer
+                  residentSessions:
+                    description: Sessions whose cache the queue keeps, once the replicas have stated their
+                      KV cache.
+                    type: integer
                   sessionsPinned:
                     description: Sessions that are on this pool and not idle.
+                    type: integer
+                  waitingTurns:
+                    description: Turns in the pool's queue, if it has one.
                     type: integer
                 required:
                 - requests

@@ -472,6 +472,12 @@ spec:
                       maxLength: 253
                       pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                       type: string
+                    overflowAfterSeconds:
+                      description: A free turn that would wait longer for this pool goes to a fallback.
+                        Left out, it waits.
+                      maximum: 3600
+                      minimum: 0
+                      type: number
                     weight:
                       default: 1
                       description: This pool's share of Random's choices, relative to the other weights.

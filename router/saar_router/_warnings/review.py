@@ -5,6 +5,7 @@ from fnmatch import fnmatchcase
 
 from saar_router._warnings.decisions import decision_warnings
 from saar_router._warnings.pools import pool_warnings
+from saar_router._warnings.queues import overflow_warnings, queue_warnings
 from saar_router.resources._findings import Finding
 from saar_router.resources._kinds import Key
 from saar_router.resources.configuration import Configuration
@@ -15,9 +16,11 @@ def warnings(configuration: Configuration, *, in_cluster: bool = False) -> Itera
     yield from configuration.misspellings
     for pool in configuration.pools.values():
         yield from pool_warnings(pool, in_cluster=in_cluster)
+        yield from queue_warnings(pool)
     yield from _uncaught_models(configuration)
     for decision in configuration.decisions.values():
         yield from decision_warnings(decision, configuration.pools)
+        yield from overflow_warnings(decision, configuration.pools)
 
 
 def model_key(name: str) -> Key:

@@ -29,5 +29,7 @@ class Situation:
     """The replicas that failed this request, by pool."""
     overflowed: dict[str, int] = field(default_factory=dict)
     """The pools that found this request too long, with their windows; 0 when unknown."""
+    full: tuple[str, ...] = ()
+    """The pools in whose queues this request would wait too long."""
     contended: bool = False
     """Other requests keep moving the session, so this turn is served without moving it."""

@@ -54,6 +54,9 @@ class ModelRef(Schema):
     fallback: bool = True
     """Whether this pool takes a turn merely because another is down or too small."""
 
+    overflow_after_seconds: Annotated[float, Field(ge=0, le=3600)] | None = None
+    """A free turn that would wait longer for this pool goes to a fallback. Left out, it waits."""
+
     description: Text | None = None
     """What this pool is good for, as Classifier's judge reads it."""
 

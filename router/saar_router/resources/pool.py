@@ -101,6 +101,14 @@ class External(Schema):
     """Top-level fields that the router must not write, such as stream_options."""
 
 
+class Queue(Schema):
+    max_wait_seconds: Annotated[float, Field(ge=0, le=3600)] = 120
+    """The longest that the router holds a turn. 0 turns holding off, and still places by load."""
+
+    max_requests: Annotated[int, Field(ge=0, le=100_000)] = 1024
+    """How many turns may wait in one router process. Beyond it, a turn gets a 429."""
+
+
 class PoolSpec(Schema):
     model: Text
     """The model name sent upstream."""
@@ -116,6 +124,12 @@ class PoolSpec(Schema):
 
     supports: Supports = Supports()
     """What the model can do. A pool that lacks what a request needs is no candidate for it."""
+
+    queue: Queue | None = None
+    """Place sessions by KV cache room, and hold some when there is none. Left out, neither."""
+
+    max_concurrent_requests: Annotated[int, Field(ge=1)] | None = None
+    """The most calls in flight on one replica. Others wait within queue's limits. Left out, any."""
 
     replicas: Count = 1
     """How many replicas of a vllm pool run."""

@@ -128,6 +128,18 @@ async def test_an_abandoned_claim_lapses(store, monkeypatch):
     await eventually(lapsed)
 
 
+async def test_a_lapsed_claim_is_renewed_by_its_holder_alone(store, monkeypatch):
+    await store.write(state("small"), {})
+    with monkeypatch.context() as patch:
+        patch.setattr("saar_router.memory._sessions.local.CLAIM_SECONDS", 0)
+        patch.setattr("saar_router.memory.redis.store.CLAIM_SECONDS", 0)
+        assert await store.claim("v1", state("large", "v2"))
+    assert not await store.claim("v3", state("other", "v3"))
+    assert await session_of(store) == ("v2", "small")
+    assert await store.claim("v2", state("large", "v2"))
+    assert await session_of(store) == ("v2", "large")
+
+
 @pytest.mark.parametrize(
     "late", [state("late", "v0", at=9), state("late", "v1", at=4)], ids=["version", "time"]
 )

@@ -17,10 +17,15 @@ from saar_router.cluster._contract.report import (
 
 def pool_traffic(traffic: Traffic, name: str) -> PoolTraffic:
     figures = traffic.pools.get(name, PoolFigures())
+    queue = figures.queue
+    cache = queue if queue and queue.capacity_tokens else None
     return PoolTraffic(
         requests=figures.requests,
         sessions_pinned=figures.sessions,
         cache_hit_percent=_percent(figures.cached_tokens, figures.prompt_tokens),
+        waiting_turns=queue.waiting if queue else None,
+        resident_sessions=cache.residents if cache else None,
+        kv_demand_percent=_percent(cache.demand_tokens, cache.capacity_tokens) if cache else None,
     )
 
 

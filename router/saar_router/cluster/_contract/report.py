@@ -8,11 +8,19 @@ from msgspec import Struct
 from saar_router.cluster._kube.kinds import Object
 
 
+class QueueFigures(Struct):
+    waiting: int = 0
+    residents: int = 0
+    demand_tokens: int = 0
+    capacity_tokens: int = 0
+
+
 class PoolFigures(Struct):
     requests: int = 0
     prompt_tokens: int = 0
     cached_tokens: int = 0
     sessions: int = 0
+    queue: QueueFigures | None = None
 
 
 class ShadowFigures(Struct):

@@ -23,7 +23,7 @@ class LeftOut(msgspec.Struct, gc=False):
 
     pool: str
     cause: str
-    """`cordoned`, or the code of the error that the turn would get there."""
+    """`cordoned`, `full`, or the code of the error that the turn would get there."""
 
 
 class Attempt(msgspec.Struct, gc=False):
@@ -43,6 +43,18 @@ class JudgeCall(msgspec.Struct, gc=False):
     completion_tokens: int = 0
     cost: float = 0.0
     latency_ms: float = 0.0
+
+
+class QueueStop(msgspec.Struct, gc=False):
+    """A turn's way through the queue of a pool."""
+
+    pool: str
+    outcome: str = ""
+    """Why it went to its replica, or why it went to none."""
+    waited_ms: float = 0.0
+    held_for: str | None = None
+    resent: bool = False
+    """It took the place of an earlier request that had left the line."""
 
 
 class Trace(msgspec.Struct, kw_only=True):
@@ -96,6 +108,7 @@ class Trace(msgspec.Struct, kw_only=True):
     judge_calls: list[JudgeCall] = []
     memory_degraded: bool = False
 
+    queue: list[QueueStop] = []
     failed_attempts: list[Attempt] = []
     pool_api: str = ""
     dropped_reasoning: bool = False
@@ -116,6 +129,6 @@ class Trace(msgspec.Struct, kw_only=True):
     baseline_cost: float = 0.0
     """The cost had the decision's strongest pool served the whole session, with its cache."""
     overhead_ms: float = 0.0
-    """From the end of the request to the first call to a pool."""
+    """From the end of the request to the first call to a pool, less any wait in a queue."""
     first_byte_ms: float | None = None
     latency_ms: float = 0.0

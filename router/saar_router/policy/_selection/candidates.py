@@ -64,6 +64,8 @@ def surely_overflows(situation: Situation, pool: Pool) -> bool:
 
 
 def is_ready(situation: Situation, pool: Pool) -> bool:
+    if pool.name in situation.full:
+        return False
     return len(situation.failed.get(pool.name, ())) < FAILED_REPLICAS_PER_POOL and any(
         replica.healthy and not replica.draining for replica in untried(situation, pool)
     )
@@ -81,6 +83,8 @@ def obstacle(situation: Situation, pool: Pool) -> str | None:
         return "cordoned"
     if not fits(situation, pool):
         return Cause.TOO_LONG
+    if pool.name in situation.full:
+        return "full"
     return None if is_ready(situation, pool) else Cause.UNAVAILABLE
 
 

@@ -8,6 +8,7 @@ from saar_router.cluster._contract.pods import pod_uid
 from saar_router.cluster._contract.report import (
     DecisionFigures,
     PoolFigures,
+    QueueFigures,
     ReplicaFigures,
     ShadowFigures,
     Traffic,
@@ -32,10 +33,12 @@ class Census:
 
     async def traffic(self) -> Traffic:
         totals = await self._service.reports.totals(None)
+        # Turns may wait for a pool that has served none yet.
+        unused: dict[str, list[Total]] = {name: [] for name in self._service.dispatcher.queues}
         return Traffic(
             pools={
                 name: await self._pool_figures(name, group)
-                for name, group in grouped(totals, "pool").items()
+                for name, group in (unused | grouped(totals, "pool")).items()
                 if name in self._service.fleet.pools
             },
             decisions={
@@ -77,8 +80,9 @@ class Census:
         return await self._service.ledger.headcount(roster, max(timeouts))
 
     async def _pool_figures(self, name: str, totals: list[Total]) -> PoolFigures:
-        sums = summary(totals)
+        sums, queue = summary(totals), self._service.dispatcher.queues.get(name)
         return PoolFigures(
+            queue=QueueFigures(*queue.figures()) if queue else None,
             requests=sums["calls"],
             prompt_tokens=sums["prompt_tokens"],
             cached_tokens=sums["cached_tokens"],

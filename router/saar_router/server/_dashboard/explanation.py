@@ -8,6 +8,7 @@ from saar_router.policy._lookahead.plan import Plan
 from saar_router.policy._session.price import MANY_SWITCHES, SwitchPrice
 from saar_router.policy.outcome import Cause, Reason
 from saar_router.resources.decision import SelectorType
+from saar_router.server._dashboard.queue_wording import stop_line, wait_sentence
 
 # The reasons that are missing here are told by their numbers.
 _RULES: dict[str, str] = {
@@ -42,6 +43,7 @@ _OBSTACLES = {
     Cause.TOO_LONG: "has too small a context window",
     Cause.UNAVAILABLE: "is unavailable",
     "cordoned": "is cordoned",
+    "full": "is full",
 }
 _MARKS = {
     "reset": (Reason.DECISION_DRIFT, Reason.IDLE_RESET),
@@ -110,6 +112,7 @@ def _sentences(trace: Trace) -> Iterator[str]:
         yield _foresight(trace.lookahead, trace.pool)
     if trace.dropped_images:
         yield f"{trace.pool} cannot see, so it got a note in the place of each image."
+    yield from map(wait_sentence, trace.queue)
     if trace.error:
         yield _failure(trace)
 
@@ -201,6 +204,7 @@ def details(trace: Trace) -> dict[str, list[str]]:
             for call in trace.judge_calls
         ],
         "Shadow": _shadow(trace),
+        "Queue": [stop_line(stop) for stop in trace.queue],
         "Failed attempts": [
             f"{each.pool} at {each.replica}: {each.status} {each.error}"
             for each in trace.failed_attempts

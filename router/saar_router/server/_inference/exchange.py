@@ -8,6 +8,8 @@ from contextlib import suppress
 
 import msgspec
 
+from saar_router.policy._admission.turns import awaits_replica
+from saar_router.policy._settling.reply import ReplyFacts
 from saar_router.policy._settling.settle import accept, settle
 from saar_router.policy.outcome import Cause, Choice, Refusal
 from saar_router.protocols.errors import ApiError
@@ -17,11 +19,13 @@ from saar_router.server._inference.refusals import cut_off, internal_error
 from saar_router.server._inference.retries import Retries
 from saar_router.server._inference.routing import Routing
 from saar_router.server._inference.tracing import note_outcome, note_settlement, routing_headers
+from saar_router.server._inference.waiting import Waiting
 from saar_router.server._observers.result import Answer, TurnResult, publish
 from saar_router.server._transport.connection import Connection
 from saar_router.server._transport.watchdog import Watchdog
 from saar_router.upstream._calls.blame import is_the_requests_fault, traced_code
 from saar_router.upstream._calls.dispatcher import Call, Purpose, Target
+from saar_router.upstream._calls.pool_queue import PoolQueue
 from saar_router.upstream._http.response import ConnectionFault, PoolResponse
 
 CLIENT_CLOSED_REQUEST = 499
@@ -49,6 +53,7 @@ class Exchange:
             service.settings.retries, self._errand.blame, routing.situation, routing.trace
         )
         self._accepted: tuple[Choice, Passage] | None = None
+        self._waiting: Waiting | None = None
         self._written = False
         self._ended = False
 
@@ -82,6 +87,7 @@ class Exchange:
         try:
             self._end(error)
         finally:
+            self._leave_queue(None)
             if self._routing.memory.has_open_claim:
                 await self._routing.memory.release()
         self._connection.extra_headers = routing_headers(self._trace)
@@ -93,11 +99,16 @@ class Exchange:
         last_called: Choice | None = None
         while True:
             outcome = await routing.choose()
+            if outcome.pool and (queue := self._errand.queues.get(outcome.pool.name)):
+                if (admitted := await self._pass_through(queue, outcome)) is None:
+                    continue
+                outcome = admitted
             if isinstance(outcome, Refusal):
                 await retries.after_refusal(outcome)
                 continue
             passage = await self._passage_to(outcome) if retries.may_call(outcome) else None
             if passage is None:
+                self._leave_queue(None)
                 if last_called:
                     note_outcome(self._trace, routing.situation, last_called)
                 continue
@@ -108,7 +119,29 @@ class Exchange:
                 _drop_frames(error)
                 if passage.started:
                     raise
+                self._leave_queue(None)
                 retries.after_failure(outcome, error, may_retry=not self._connection.streaming)
+
+    async def _pass_through(
+        self, queue: PoolQueue, outcome: Choice | Refusal
+    ) -> Choice | Refusal | None:
+        """None when the turn must be decided again."""
+        routing = self._routing
+        if isinstance(outcome, Refusal) and not awaits_replica(routing.situation, outcome):
+            return outcome
+        self._waiting = self._waiting or Waiting(routing)
+        if not routing.is_outdated and (choice := await self._waiting.admit(queue, outcome)):
+            self._watchdog.last_sent = asyncio.get_running_loop().time()
+            return choice
+        self._leave_queue(None)
+        if routing.is_outdated:
+            routing.follow_reload()
+            self._errand.pool_keys = routing.pool_keys
+        return None
+
+    def _leave_queue(self, reply: ReplyFacts | None) -> None:
+        if self._waiting:
+            self._waiting.release(reply)
 
     async def _passage_to(self, choice: Choice) -> Passage | None:
         """None when the request cannot be put in the pool's API, and another pool may take it."""
@@ -127,7 +160,7 @@ class Exchange:
         connection, is_stream = self._connection, self._routing.request.stream
         target = Target(choice.pool, choice.replica, passage.api)
         connection.extra_headers = routing_headers(self._trace)
-        self._trace.overhead_ms = self._trace.overhead_ms or self._elapsed_ms()
+        self._trace.overhead_ms = self._trace.overhead_ms or self._overhead_ms()
         self._watchdog.keeps_alive = is_stream
         try:
             async with self._errand.call(target, self._service.settings.first_byte_timeout) as call:
@@ -217,6 +250,7 @@ class Exchange:
             if not passage.reply.ended or not self._written:
                 routing.memory.write_behind(choice, passage, is_last=True)
             reply = routing.memory.facts_of(choice, passage)
+            self._leave_queue(reply)
             answer = Answer(choice, passage, settle(routing.situation, choice, reply))
             note_settlement(trace, choice, reply, answer.settlement)
         else:
@@ -224,6 +258,11 @@ class Exchange:
         encoded, self._ended = msgspec.json.encode(trace), True
         result = TurnResult(trace, encoded, routing.request, routing.situation, answer)
         publish(self._service.observers, result)
+
+    def _overhead_ms(self) -> float:
+        if not self._trace.queue:
+            return self._elapsed_ms()
+        return round(self._elapsed_ms() - sum(stop.waited_ms for stop in self._trace.queue), 3)
 
     def _elapsed_ms(self) -> float:
         return round((time.monotonic() - self._began) * 1000, 3)

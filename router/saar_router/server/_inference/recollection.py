@@ -129,6 +129,12 @@ class Recollection:
             self._claimed = None
         return self.has_open_claim
 
+    async def renew_claim(self) -> None:
+        """A claim that another request has replaced stays lost."""
+        if self._claimed:
+            claim = SessionWrite(self._turn.session_key, self._turn_id, self._claimed)
+            await self._memory.claim(self._turn_id, claim)
+
     @property
     def has_open_claim(self) -> bool:
         return self._claimed is not None

@@ -107,6 +107,15 @@ class Routing:
         self.request.release(keep_place=True)
         turn.user_text, turn.user_bytes = "", b""
 
+    @property
+    def is_outdated(self) -> bool:
+        return self.situation.table is not self._service.loaded.table
+
+    def follow_reload(self) -> None:
+        loaded, situation = self._service.loaded, self.situation
+        self.pool_keys, situation.table = loaded.configuration.pool_keys, loaded.table
+        situation.similarities, situation.verdicts = None, {}
+
     async def choose(self) -> Choice | Refusal:
         """The choice, with its claim on the session where it moves one."""
         for tried in count(1):

@@ -57,6 +57,18 @@ FAMILIES = {
     "request_duration_seconds": Family(
         "histogram", "pool", "From a request's end to the end of its whole reply.", REPLY_BOUNDS
     ),
+    "queue_outcomes": Family("counter", "pool outcome", "How turns left a pool's queue."),
+    "queue_wait_seconds": Family("histogram", "pool", "How long held turns waited.", REPLY_BOUNDS),
+    "pool_waiting_turns": Family("gauge", "pool", "Turns in a pool's queue now."),
+    "pool_resident_sessions": Family(
+        "gauge", "pool", "Sessions whose cache is kept, over all routers.", merge=max
+    ),
+    "pool_kv_demand_tokens": Family(
+        "gauge", "pool", "What resident and waiting sessions need, over all routers.", merge=max
+    ),
+    "pool_kv_capacity_tokens": Family(
+        "gauge", "pool", "The KV cache of the replicas that take turns.", merge=max
+    ),
     "pool_requests_in_flight": Family("gauge", "pool", "Calls that a pool is serving now."),
     "pool_healthy_replicas": Family("gauge", "pool", "Replicas that take turns.", merge=min),
     "replica_healthy": Family("gauge", "pool replica", "1 if a replica takes turns.", merge=min),

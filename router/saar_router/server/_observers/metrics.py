@@ -8,6 +8,7 @@ import asyncio
 import logging
 from bisect import bisect_left
 from collections import defaultdict
+from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -21,6 +22,7 @@ from saar_router.server._observers.worker_readings import (
     Series,
     WorkerReadings,
 )
+from saar_router.upstream._calls.pool_queue import PoolQueue
 from saar_router.upstream._fleet.fleet import Fleet
 
 # These would have ended a turn without a lock as well.
@@ -38,6 +40,7 @@ log = logging.getLogger(__name__)
 
 class Metrics:
     def __init__(self, fleet: Fleet, readings_folder: str | None) -> None:
+        self.queues: Mapping[str, PoolQueue] = {}
         self._fleet = fleet
         self._others = WorkerReadings(Path(readings_folder)) if readings_folder else None
         self._counts: defaultdict[Series, float] = defaultdict(float)
@@ -56,6 +59,10 @@ class Metrics:
             counts["switches", decision, trace.previous_pool or "", pool] += 1
         for attempt in trace.failed_attempts:
             counts["failed_attempts", attempt.pool] += 1
+        for stop in trace.queue:
+            counts["queue_outcomes", stop.pool, stop.outcome] += 1
+            if stop.held_for:
+                self._time(("queue_wait_seconds", stop.pool), stop.waited_ms)
         if overhead := trace.overhead_ms:
             for call in trace.judge_calls:
                 overhead = max(0, overhead - call.latency_ms)
@@ -120,6 +127,13 @@ class Metrics:
                 # /metrics takes no key, and a gateway's path can name an account.
                 series = "replica_healthy", name, urlsplit(replica.url).netloc
                 gauges[series] = min(gauges.get(series, 1), int(replica.healthy))
+        for name, queue in self.queues.items():
+            figures = queue.figures()
+            gauges["pool_waiting_turns", name] = len(queue.admission.line)
+            if figures.capacity_tokens:
+                gauges["pool_resident_sessions", name] = figures.residents
+                gauges["pool_kv_demand_tokens", name] = figures.demand_tokens
+                gauges["pool_kv_capacity_tokens", name] = figures.capacity_tokens
         return Reading(dict.fromkeys(zeros, 0.0) | self._counts, self._buckets, gauges)
 
     def exposition(self) -> bytes:

@@ -8,6 +8,7 @@ from itertools import count
 from typing import Any
 
 from saar_router._embeddings.embedder import Embedder
+from saar_router.memory._board import open_board
 from saar_router.memory._ledger.recorder import Recorder
 from saar_router.memory._ledger.reports import Reports
 from saar_router.memory._sessions.contract import MemoryUnavailable
@@ -27,6 +28,7 @@ from saar_router.upstream._calls.dispatcher import Dispatcher
 from saar_router.upstream._calls.probes import Prober
 from saar_router.upstream._fleet.fleet import Fleet
 from saar_router.upstream._http.client import PoolClient
+from saar_router.upstream._queue.queues import Queues
 
 
 class Service:
@@ -44,6 +46,7 @@ class Service:
         self.embedder = Embedder(settings.embedding_model)
 
         self.metrics = Metrics(self.fleet, settings.readings_folder)
+        self.metrics.queues = self.dispatcher.queues
         self.loader = Loader(
             settings, self.fleet, self._prober, self.embedder, self.metrics.reloaded
         )
@@ -56,6 +59,8 @@ class Service:
             max_traces=settings.max_traces,
             on_error=self.metrics.memory_error,
         )
+        board = open_board(settings.redis_url, self.metrics.memory_error)
+        self.queues = Queues(self.dispatcher, self.tasks.spawn, board)
         self.recorder = Recorder(self.ledger)
         self.reports = Reports(self.ledger, self.recorder)
         self.habits = SharedHabits(self.ledger, lambda: self.loaded.table)
@@ -86,7 +91,7 @@ class Service:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         async with AsyncExitStack() as stack:
-            for resource in (self.client, self.ledger, self.memory):
+            for resource in (self.client, self.ledger, self.memory, self.queues):
                 stack.push_async_callback(resource.close)
             stack.push_async_callback(self.tasks.stop)
             stack.push_async_callback(self._flush)

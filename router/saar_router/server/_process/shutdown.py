@@ -29,6 +29,7 @@ async def _drain(service: Service, stop_server: Callable[[], object]) -> None:
     log.info("Shutting down; requests in flight: %d", len(service.in_flight))
     # Load balancers take a moment to notice, and send requests until they do.
     await asyncio.sleep(settings.shutdown_delay)
+    service.queues.stop_holding()
     asyncio.get_running_loop().call_later(settings.shutdown_timeout, _cancel_requests, service)
     # The port stays open meanwhile, so that probes and drain hooks still get answers.
     if service.in_flight:

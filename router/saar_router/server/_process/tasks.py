@@ -14,10 +14,11 @@ class Tasks:
         """One of them died."""
         self._running: set[asyncio.Task[None]] = set()
 
-    def spawn(self, work: Coroutine[Any, Any, None]) -> None:
+    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)
         self._running.add(task)
         task.add_done_callback(self._forget)
+        return task
 
     async def stop(self) -> None:
         for task in self._running:

@@ -16,6 +16,7 @@ from saar_router.protocols.passage import broken_reply
 from saar_router.protocols.pool_errors import PoolError
 from saar_router.resources.pool import Api
 from saar_router.upstream._calls.blame import Blame
+from saar_router.upstream._calls.pool_queue import PoolQueue
 from saar_router.upstream._fleet.fleet import Fleet
 from saar_router.upstream._http.client import PATHS, PoolClient, pool_headers
 from saar_router.upstream._http.connections import Unreachable
@@ -44,6 +45,8 @@ class Dispatcher:
     def __init__(self, client: PoolClient, fleet: Fleet) -> None:
         self.client = client
         self.fleet = fleet
+        self.queues: dict[str, PoolQueue] = {}
+        """Of the pools that have one. Turns and judges pass through it before their call."""
 
     def errand(
         self, purpose: Purpose, pool_keys: Mapping[str, str], client_headers: Mapping[str, str]
@@ -63,13 +66,14 @@ class Errand:
         client_headers: Mapping[str, str],
     ) -> None:
         self.client, self.fleet = dispatcher.client, dispatcher.fleet
+        self.queues = dispatcher.queues
         self.purpose = purpose
         self.blame = Blame(dispatcher.fleet)
-        self._pool_keys = pool_keys
+        self.pool_keys = pool_keys
         self._client_headers = client_headers
 
     def call(self, target: Target, seconds: float) -> "Call":
-        key = self._pool_keys.get(target.pool.name)
+        key = self.pool_keys.get(target.pool.name)
         return Call(self, target, pool_headers(target.api, key, self._client_headers), seconds)
 
     async def fetch(

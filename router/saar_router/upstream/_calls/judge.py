@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import msgspec
 
+from saar_router.policy._admission.ticket import Ticket
 from saar_router.policy._selection.replicas import pick_among
 from saar_router.policy._signals.judging import JudgePrompt
 from saar_router.policy.state import Pool, Replica
@@ -41,14 +42,38 @@ class Judgement:
 
 async def ask_judge(errand: Errand, pool: Pool, prompt: JudgePrompt, seconds: float) -> Judgement:
     """Never raises: a judge that fails only gives no verdict."""
-    replica = pick_among([r for r in pool.replicas if not r.draining], "", random.random())
+    started, draw = time.monotonic(), random.random()
+    replica = pick_among([r for r in pool.replicas if not r.draining], "", draw)
     if replica is None:
         return Judgement(error="no_replica")
-    started = time.monotonic()
-    judgement = await _ask(errand, pool, replica, prompt, seconds, plain=False)
-    if judgement.error == "status_400":
+    if (queue := errand.queues.get(pool.name)) is None:
+        return await _judge(errand, pool, replica, prompt, started, seconds)
+    ticket = Ticket(draw=draw, patience=seconds, arrived=started, since=started)
+    queue.join(ticket)
+    try:
+        while ticket.answer is None:
+            await queue.wait(ticket, seconds)
+        # After a reload, the queue's replicas may not be those that the errand's key is for.
+        if (replica := queue.replica_of(ticket)) and replica in pool.replicas:
+            return await _judge(errand, pool, replica, prompt, started, seconds)
+        return Judgement(error="no_slot", seconds=time.monotonic() - started)
+    finally:
+        queue.leave(ticket)
+
+
+async def _judge(
+    errand: Errand,
+    pool: Pool,
+    replica: Replica,
+    prompt: JudgePrompt,
+    started: float,
+    seconds: float,
+) -> Judgement:
+    for plain in (False, True):
         left = seconds - (time.monotonic() - started)
-        judgement = await _ask(errand, pool, replica, prompt, left, plain=True)
+        judgement = await _ask(errand, pool, replica, prompt, left, plain=plain)
+        if judgement.error != "status_400":
+            break
     judgement.seconds = time.monotonic() - started
     return judgement
 

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from saar_router.policy.state import Pool, Replica
 from saar_router.resources.configuration import Configuration
@@ -19,6 +19,8 @@ class Fleet:
         self.keys: Mapping[str, str] = {}
         self.health: dict[tuple[str, str], Health] = {}
         """By pool and replica id."""
+        self.on_change: Callable[[], None] = lambda: None
+        """Called when the pools or their replicas have changed."""
         self._discovered: Mapping[str, Sequence[Replica]] = {}
         self._outages: dict[str, tuple[float, float]] = {}
         """The times of a pool's first and latest failure since it last served."""
@@ -51,6 +53,7 @@ class Fleet:
                 self.health[key] = health
             pool.replicas = [self.health[pool.name, replica.id].replica for replica in listed]
         self.refresh()
+        self.on_change()
 
     def refresh(self) -> None:
         now = time.monotonic()

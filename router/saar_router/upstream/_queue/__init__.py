@@ -1,0 +1,1 @@
+"""What keeps the pools' queues informed: the fleet, the engines' metrics, the other routers."""

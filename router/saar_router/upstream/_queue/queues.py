@@ -1,0 +1,88 @@
+"""Gives each pool that asks for one a queue, and keeps it in step with the fleet."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from saar_router.policy._admission.admission import Admission
+from saar_router.policy._admission.placement import Limits
+from saar_router.policy.state import Pool
+from saar_router.resources.pool import PoolSpec, Queue
+from saar_router.upstream._calls.dispatcher import Dispatcher
+from saar_router.upstream._calls.pool_queue import PoolQueue
+from saar_router.upstream._queue.polling import poll
+from saar_router.upstream._queue.sharing import Board, Sharing
+
+Work = Coroutine[Any, Any, None]
+
+
+class Queues:
+    def __init__(
+        self,
+        dispatcher: Dispatcher,
+        spawn: Callable[[Work], asyncio.Task[None]],
+        board: Board | None,
+    ) -> None:
+        self._dispatcher, self._spawn, self._board = dispatcher, spawn, board
+        self._queues = dispatcher.queues
+        self._pools: dict[str, Pool] = {}
+        self._sharing: dict[str, Sharing] = {}
+        self._tasks: dict[tuple[str, str], asyncio.Task[None]] = {}
+        self._is_closing = False
+        dispatcher.fleet.on_change = self._follow_fleet
+
+    def stop_holding(self) -> None:
+        """For a shutdown: a turn that waits for room is sent, while there is time to finish it."""
+        self._is_closing = True
+        self._follow_fleet()
+
+    async def close(self) -> None:
+        """Tells the other routers at once that this one's slots are free."""
+        await asyncio.gather(*(sharing.trade() for sharing in self._sharing.values()))
+        if self._board:
+            await self._board.close()
+
+    def _follow_fleet(self) -> None:
+        pools = self._dispatcher.fleet.pools
+        queued = {n: p for n, p in pools.items() if p.spec.queue or p.spec.max_concurrent_requests}
+        for name, before in self._pools.items():
+            # After a reload, a waiting turn's pool, key or decision may no longer be its own.
+            if queued.get(name) is not before:
+                self._queues[name].send_all_back()
+            if name not in queued:
+                del self._queues[name]
+                self._sharing.pop(name, None)
+        self._pools = queued
+        work: dict[tuple[str, str], Callable[[], Work]] = {}
+        for name, pool in queued.items():
+            queue = self._update_queue(pool)
+            if self._board:
+                if name not in self._sharing:
+                    self._sharing[name] = Sharing(self._board, name, queue)
+                work[name, ""] = self._sharing[name].run
+            for replica in pool.replicas if pool.spec.queue else ():
+                work[name, replica.id] = partial(poll, self._dispatcher, name, replica, queue)
+        for key in self._tasks.keys() - work.keys():
+            self._tasks.pop(key).cancel()
+        for key in work.keys() - self._tasks.keys():
+            self._tasks[key] = self._spawn(work[key]())
+
+    def _update_queue(self, pool: Pool) -> PoolQueue:
+        limits = _limits(pool.spec)
+        if pool.name not in self._queues:
+            admission = Admission(limits, is_shared=self._board is not None)
+            self._queues[pool.name] = PoolQueue(admission)
+        queue = self._queues[pool.name]
+        queue.admission.limits = replace(limits, holds_for_room=not self._is_closing)
+        queue.admission.occupancy.list_replicas(pool.replicas)
+        for replica in () if pool.spec.queue else pool.replicas:
+            queue.admission.occupancy.measure(replica.id, None)
+        queue.advance()
+        return queue
+
+
+def _limits(spec: PoolSpec) -> Limits:
+    queue = spec.queue or Queue()
+    return Limits(queue.max_wait_seconds, queue.max_requests, spec.max_concurrent_requests)
