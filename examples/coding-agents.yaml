@@ -40,6 +40,7 @@ spec:
   price: {input: 0.30, cachedInput: 0.03, output: 1.20}
   contextLength: 196608
   supports: {images: false}
+  queue: {maxWaitSeconds: 120} # When its KV cache is full, some sessions wait: see docs/load.md.
   replicas: 1
   vllm:
     gpus: 4
@@ -87,13 +88,14 @@ spec:
   session: {policy: UserTurn}
 ---
 # Static takes the first pool that is up, has room for the prompt, and can see its images.
+# A message that would wait over 10 s for `medium` goes to `frontier`; its session returns later.
 apiVersion: saar.dev/v1alpha1
 kind: RoutingDecision
 metadata: {name: sonnet}
 spec:
   models: ["*sonnet*"]
   priority: 20
-  modelRefs: [{name: medium}, {name: frontier}, {name: small}]
+  modelRefs: [{name: medium, overflowAfterSeconds: 10}, {name: frontier}, {name: small}]
   selector: {type: Static}
   session: {policy: UserTurn}
 ---
