@@ -21,7 +21,7 @@ from saar_router.policy._admission.placement import (
     prospect,
     usable,
 )
-from saar_router.policy._admission.ticket import Denied, Hold, Placed, Ticket
+from saar_router.policy._admission.ticket import Denied, Hold, Ticket
 from saar_router.policy._settling.reply import ReplyFacts
 
 CLOSE_CALL_SHARE = 0.15
@@ -174,8 +174,6 @@ class Admission:
     def _start(self, ticket: Ticket, placed: Placement, now: float) -> None:
         occupancy, (seat, why) = self.occupancy, placed
         cache, tokens, fill = seat.cache, own_tokens(occupancy, ticket), occupancy.experience.fill
-        if why is Placed.WAIT_LIMIT:
-            occupancy.experience.note_forced()
         before = occupancy.continued(ticket.session, tokens)
         ticket.returning = before is not None
         if before and before.cache is cache:

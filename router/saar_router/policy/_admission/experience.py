@@ -3,10 +3,9 @@
 from bisect import bisect_left, insort
 from collections import deque
 
-LEAST_FILL, MOST_FILL = 0.25, 1.0
-WARY_FILL = 0.9
-"""At first, and while turns are sent without room: residents wait behind those inside the engine,
-where their blocks are not safe."""
+LEAST_FILL, MOST_FILL = 0.25, 0.9
+"""The rest is for residents that grow, or wait inside the engine while their blocks are free.
+Filling it gains a little under heavy load, and loses more in overload."""
 FILL_GAIN = 0.002
 """For each session close to eviction that found its cache."""
 FILL_LOSS = 0.008
@@ -14,9 +13,10 @@ FILL_LOSS = 0.008
 
 PATIENT_SHARE, URGENT_SHARE = 0.95, 0.7
 """A session is resident until this share of recent gaps would have ended."""
-URGENCY_POWER = 5
+URGENCY_POWER = 3
 
-LEAST_RETURNING_SHARE = 0.25
+LEAST_RETURNING_SHARE = 0.1
+"""Low, since every session is new when many start at once, and holding matters most then."""
 _SAMPLES = 256
 _ENOUGH_SAMPLES = 8
 _MEMORY = 1 - 1 / 64
@@ -43,7 +43,7 @@ class Recent:
 
 class Experience:
     def __init__(self) -> None:
-        self.fill = WARY_FILL
+        self.fill = MOST_FILL
         """The share of a replica's stated capacity that sessions really get."""
         self.gaps = Recent()
         """From the end of a reply to the session's next turn."""
@@ -92,9 +92,6 @@ class Experience:
 
     def note_cold_start(self, cached: int) -> None:
         self._cached_when_cold.add(cached)
-
-    def note_forced(self) -> None:
-        self.fill = min(self.fill, max(WARY_FILL, self.fill - FILL_LOSS))
 
     def note_close_call(self, *, hit: bool) -> None:
         step = FILL_GAIN if hit else -FILL_LOSS

@@ -6,7 +6,7 @@ import msgspec
 import pytest
 
 from saar_router.policy._admission.admission import Admission
-from saar_router.policy._admission.experience import WARY_FILL
+from saar_router.policy._admission.experience import MOST_FILL
 from saar_router.policy._admission.occupancy import Reading
 from saar_router.policy._admission.peers import News
 from saar_router.policy._admission.placement import Limits
@@ -138,6 +138,14 @@ def test_where_no_session_returns_nothing_is_held():
     assert all(arrive(admission, 139, f"more-{number}").answer for number in range(5))
 
 
+def test_a_rush_of_new_sessions_of_which_few_have_returned_yet_is_still_held():
+    admission = pool(wait=1)
+    for number in range(60):
+        for _ in range(2 if number % 5 == 0 else 1):
+            turn(admission, 2 * number, f"new-{number}")
+    assert [arrive(admission, 118, name).answer for name in "xyz"][-1] is None
+
+
 def test_calls_that_are_not_held_spread_over_full_replicas():
     admission = pool("ab", wait=0)
     for number in range(6):
@@ -162,7 +170,7 @@ def test_the_margin_follows_the_hits_that_residents_get(cached, shrinks):
     admission = full_pool()
     for step in range(6):
         turn(admission, step, "xy"[step % 2], cached=cached)
-    assert (admission.occupancy.experience.fill < WARY_FILL) == shrinks
+    assert (admission.occupancy.experience.fill < MOST_FILL) == shrinks
 
 
 def test_without_reported_hits_the_margin_follows_the_engines_counters():
@@ -170,7 +178,7 @@ def test_without_reported_hits_the_margin_follows_the_engines_counters():
     for step in range(10):
         turn(admission, step, "xy"[step % 2])
     admission.occupancy.measure("a", Reading(capacity=1000, queried_tokens=4800, hit_tokens=0))
-    assert admission.occupancy.experience.fill < WARY_FILL
+    assert admission.occupancy.experience.fill < MOST_FILL
 
 
 def test_a_resent_turn_keeps_its_place():
