@@ -7,6 +7,9 @@ empty. This model drops what the engine drops: the context idle for longest, fro
 from collections import OrderedDict
 from dataclasses import dataclass
 
+_MOST_UNSIZED = 1024
+"""Contexts kept before the capacity is known: a new router may hear of them first."""
+
 
 @dataclass(slots=True, eq=False)
 class Context:
@@ -105,8 +108,10 @@ class Cache:
         self.running_tokens += tokens - context.kept
         self.resident_tokens += tokens - context.kept
         context.tokens = context.kept = tokens
-        # Without a capacity there is nothing to model, so nothing is kept.
         excess = int(self._lapsed_tokens - self.room(fill))
+        if not self.capacity:
+            idlest = self.idlest_resident if len(self._idle) >= _MOST_UNSIZED else None
+            excess = self._lapsed_tokens + (idlest.kept if idlest else 0)
         dropped = _drop(self._lapsed, excess)
         self._lapsed_tokens -= dropped
         self.resident_tokens -= _drop(self._idle, excess - dropped)

@@ -237,6 +237,13 @@ def test_routers_share_residents_places_and_the_order_of_their_lines():
     assert arrive(two, 4, "older").since == 1
 
 
+def test_residents_that_are_heard_of_before_the_capacity_are_kept():
+    new = pool(capacity=0)
+    pass_on(full_pool(), new, 0)
+    new.occupancy.measure("a", Reading(capacity=1000))
+    assert new.figures(1).residents == 2
+
+
 @pytest.mark.parametrize("mended_by", ["a whole report", "silence"])
 def test_a_slot_whose_end_was_never_told_comes_free(mended_by):
     one, two = pool(capacity=0, slots=1), pool(capacity=0, slots=1)
