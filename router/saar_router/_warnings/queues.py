@@ -31,12 +31,13 @@ def overflow_warnings(
         if ref.overflow_after_seconds is None or ref.name not in pools:
             continue
         spec = pools[ref.name].spec
+        limit = (spec.queue or Queue()).max_wait_seconds
         if not spec.queue and not spec.max_concurrent_requests:
             why = "the pool has neither queue nor maxConcurrentRequests"
         elif not any(other.fallback for other in refs if other is not ref):
             why = "no other pool of this decision may be a fallback"
         elif spec.max_concurrent_requests is None and (
-            ref.overflow_after_seconds > (spec.queue or Queue()).max_wait_seconds
+            not limit or ref.overflow_after_seconds > limit
         ):
             why = "the pool's queue.maxWaitSeconds ends the wait sooner"
         else:

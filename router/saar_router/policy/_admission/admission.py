@@ -29,6 +29,7 @@ BUSY_SHARE = 0.75
 _SAME_PLACE_SHARE = 0.001
 """Of the limit. Two routers must never each take the other's call for the older."""
 _MOST_PLACES = 10_000
+_MOST_TOLD_WAITS = 16
 
 
 class Figures(NamedTuple):
@@ -37,7 +38,7 @@ class Figures(NamedTuple):
     waiting: int
     residents: int
     demand_tokens: int
-    """What the resident and the waiting sessions need."""
+    """What the resident and the waiting sessions need, and what other clients use."""
     capacity_tokens: int
 
 
@@ -165,15 +166,30 @@ class Admission:
 
     def _try(self, ticket: Ticket, now: float, promised: Collection[str]) -> bool:
         placed = place(self.occupancy, self.limits, ticket, now, promised)
+        if self.limits.slots and isinstance(placed, Placement) and self._owes_slot(ticket, now):
+            placed = Hold.SLOT
         if isinstance(placed, Hold):
             ticket.held_for = placed
             return False
         self._start(ticket, placed, now)
         return True
 
+    def _owes_slot(self, ticket: Ticket, now: float) -> bool:
+        """Or a router with a line of its own would hand each slot on, and starve the others'."""
+        limit = self.limits.wait_seconds
+        owed = self.peers.slots_owed(ticket.since - _SAME_PLACE_SHARE * limit)
+        return bool(owed) and now < ticket.arrived + limit and owed >= self._free_slots(ticket)
+
+    def _free_slots(self, ticket: Ticket) -> int:
+        seats, slots = self.occupancy.seats, self.limits.slots or 0
+        serving = (r for r in usable(self.occupancy, ticket) if r.healthy)
+        return sum(max(0, slots - seats[replica.id].calls) for replica in serving)
+
     def _start(self, ticket: Ticket, placed: Placement, now: float) -> None:
         occupancy, (seat, why) = self.occupancy, placed
         cache, tokens, fill = seat.cache, own_tokens(occupancy, ticket), occupancy.experience.fill
+        if ticket.held_for is Hold.KV_ROOM and now - ticket.since > self.limits.wait_seconds / 2:
+            occupancy.experience.note_long_hold()
         before = occupancy.continued(ticket.session, tokens)
         ticket.returning = before is not None
         if before and before.cache is cache:
@@ -235,7 +251,8 @@ class Admission:
             reply.cached_tokens,
             ticket.expects_cached,
         )
-        experience.note_prompt(ticket.estimate, reply.prompt_tokens, returning=ticket.returning)
+        estimate = 0 if ticket.pinned else ticket.estimate
+        experience.note_prompt(estimate, reply.prompt_tokens, returning=ticket.returning)
         experience.durations.add(seconds)
         experience.reports_cached |= cached is not None
         if cached is None or expected is None:
@@ -255,6 +272,7 @@ class Admission:
         places, self._untold_places = self._untold_places, []
         waiters = self.line.tickets
         for_room = [t.since for t in waiters if t.held_for is Hold.KV_ROOM and not t.pinned]
+        for_slot = sorted(t.since for t in waiters if t.held_for is Hold.SLOT and not t.pinned)
         return News(
             router,
             started=[call for serial, (call, _) in self._running.items() if serial > told],
@@ -264,6 +282,7 @@ class Admission:
             waiting=len(waiters),
             waiting_tokens=self._waiting_tokens(),
             longest_wait=now - min(for_room) if for_room else None,
+            slot_waits=[now - since for since in for_slot[:_MOST_TOLD_WAITS]],
         )
 
     def hear(self, news: News, sent_at: float, now: float) -> None:
@@ -279,17 +298,19 @@ class Admission:
                 self.line.add(ticket)
 
     def _waiting_tokens(self) -> int:
-        return self.occupancy.experience.tokens(sum(t.estimate for t in self.line.tickets))
+        experience = self.occupancy.experience
+        return sum(experience.tokens(t.estimate) + t.stored_tokens for t in self.line.tickets)
 
     def figures(self, now: float) -> Figures:
         self._lapse(now)
         seats = self.occupancy.seats.values()
         gone = [context for seat in seats for context in seat.cache.abandoned_residents]
         resident = sum(s.cache.resident_tokens for s in seats) - sum(each.kept for each in gone)
+        used = resident + sum(seat.cache.foreign_tokens for seat in seats)
         return Figures(
             waiting=len(self.line) + self.peers.waiting,
             residents=sum(seat.cache.residents for seat in seats) - len(gone),
-            demand_tokens=resident + self._waiting_tokens() + self.peers.waiting_tokens,
+            demand_tokens=used + self._waiting_tokens() + self.peers.waiting_tokens,
             capacity_tokens=sum(
                 s.cache.capacity for s in seats if s.replica.healthy and not s.replica.draining
             ),

@@ -17,6 +17,8 @@ URGENCY_POWER = 3
 
 LEAST_RETURNING_SHARE = 0.1
 """Low, since every session is new when many start at once, and holding matters most then."""
+_VAIN_HOLDS = 2
+"""A new router gives up holding after this many long holds, until some session returns."""
 _SAMPLES = 256
 _ENOUGH_SAMPLES = 8
 _MEMORY = 1 - 1 / 64
@@ -52,7 +54,7 @@ class Experience:
         """Replies say how much of their prompt was cached."""
         self._tokens_per_estimate = Recent()
         self._cached_when_cold = Recent()
-        self._turns = 0
+        self._turns = self._holds = 0
         self._tokens = self._returning_tokens = 0.0
 
     def tokens(self, estimate: int) -> int:
@@ -78,6 +80,8 @@ class Experience:
     @property
     def sessions_return(self) -> bool:
         """Where few do, a kept cache saves little, and holding would leave the GPUs idle."""
+        if not self._returning_tokens and self._holds >= _VAIN_HOLDS:
+            return False
         return (
             self._turns < _SAMPLES // 4
             or self._returning_tokens >= LEAST_RETURNING_SHARE * self._tokens
@@ -92,6 +96,9 @@ class Experience:
 
     def note_cold_start(self, cached: int) -> None:
         self._cached_when_cold.add(cached)
+
+    def note_long_hold(self) -> None:
+        self._holds += 1
 
     def note_close_call(self, *, hit: bool) -> None:
         step = FILL_GAIN if hit else -FILL_LOSS

@@ -32,6 +32,8 @@ class News(msgspec.Struct, omit_defaults=True):
     waiting_tokens: int = 0
     longest_wait: float | None = None
     """Of the calls that would take room on any replica."""
+    slot_waits: list[float] = []
+    """Of the oldest calls that would take a slot on any replica."""
 
 
 @dataclass(slots=True)
@@ -41,6 +43,7 @@ class _Peer:
     waiting: int = 0
     waiting_tokens: int = 0
     oldest_since: float | None = None
+    slots_since: list[float] = field(default_factory=list)
 
 
 class Peers:
@@ -63,6 +66,10 @@ class Peers:
         times = (peer.oldest_since for peer in self._peers.values())
         return any(since is not None and since < moment for since in times)
 
+    def slots_owed(self, moment: float) -> int:
+        """To calls that have waited since before then."""
+        return sum(since < moment for peer in self._peers.values() for since in peer.slots_since)
+
     def hear(self, news: News, sent_at: float) -> None:
         peer = self._peers.setdefault(news.router, _Peer())
         peer.heard_at, peer.waiting, peer.waiting_tokens = (
@@ -71,6 +78,7 @@ class Peers:
             news.waiting_tokens,
         )
         peer.oldest_since = None if news.longest_wait is None else sent_at - news.longest_wait
+        peer.slots_since = [sent_at - wait for wait in news.slot_waits]
         for call, age in news.ended:
             self._start(peer, call)
             self._end(peer, call, sent_at - age)

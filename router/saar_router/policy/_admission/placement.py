@@ -49,7 +49,8 @@ def prospect(occupancy: Occupancy, ticket: Ticket) -> tuple[bool, bool] | None:
 
 
 def own_tokens(occupancy: Occupancy, ticket: Ticket) -> int:
-    return occupancy.experience.own(occupancy.experience.tokens(ticket.estimate))
+    experience = occupancy.experience
+    return experience.own(experience.tokens(ticket.estimate) + ticket.stored_tokens)
 
 
 def place(
@@ -100,11 +101,17 @@ def _by_room(
 
     most_calls = min(seat.calls for seat in free) * OVERLOAD_FACTOR + OVERLOAD_SLACK
 
-    def appeal(seat: Seat) -> tuple[bool, float, int]:
+    def appeal(seat: Seat) -> tuple[bool, float, bool, int]:
         """Among replicas without room, the least busy."""
         spare = max(0, room(seat) - tokens)
-        return seat.calls <= most_calls, spare, -seat.cache.running_tokens
+        return (
+            seat.calls <= most_calls,
+            spare,
+            not _is_taken(seat, tokens),
+            -seat.cache.running_tokens,
+        )
 
+    wants = Hold.KV_ROOM
     if home and known and _is_warm(known, home):
         if home in free:
             if home.calls > most_calls and not promised and not known.running:
@@ -112,8 +119,11 @@ def _by_room(
                 if room(other) >= tokens:
                     return Placement(other, Placed.REBALANCED)
             return Placement(home, Placed.WARM)
-        if not is_overdue:
-            return Hold.SLOT
+        # Its cache is worth waiting for a running call to end, but not worth an overflow.
+        patience = limits.wait_seconds if ticket.patience is None else ticket.patience
+        wants, worth = Hold.SLOT, min(experience.durations.quantile(0.5, 0), patience / 2)
+        if not is_overdue and now < ticket.arrived + worth:
+            return wants
     if home not in free:
         home = None
 
@@ -137,12 +147,17 @@ def _by_room(
             return Placement(home, Placed.WARM)
         return Placement(max(free, key=appeal), Placed.LEAST_LOADED)
     if is_overdue:
-        return Placement(_least_harmed(free, home, known), Placed.WAIT_LIMIT)
-    return Hold.KV_ROOM
+        return Placement(_least_harmed(free, home, tokens), Placed.WAIT_LIMIT)
+    return wants
 
 
 def _is_warm(context: Context, home: Seat) -> bool:
     return context.cache is home.cache and 0 < context.kept >= WARM_SHARE * context.tokens
+
+
+def _is_taken(seat: Seat, tokens: int) -> bool:
+    """Whether other clients' requests fill most of it, if those that wait are of this size."""
+    return seat.cache.foreign_tokens + seat.engine_backlog * tokens > seat.cache.capacity / 2
 
 
 def _mean_resident(seats: list[Seat]) -> float:
@@ -150,7 +165,7 @@ def _mean_resident(seats: list[Seat]) -> float:
     return tokens / max(1, sum(seat.cache.residents for seat in seats))
 
 
-def _least_harmed(free: list[Seat], home: Seat | None, known: Context | None) -> Seat:
+def _least_harmed(free: list[Seat], home: Seat | None, tokens: int) -> Seat:
     """For a call that must evict a resident."""
     # Spreading an overrun replica's sessions would only overrun the others too.
     if home and home.cache.running_tokens >= OVERRUN_SHARE * home.cache.capacity:
@@ -160,4 +175,4 @@ def _least_harmed(free: list[Seat], home: Seat | None, known: Context | None) ->
         idlest = seat.cache.idlest_resident
         return idlest.idle_since if idlest else math.inf, seat.cache.running_tokens
 
-    return min(free, key=harm)
+    return min([seat for seat in free if not _is_taken(seat, tokens)] or free, key=harm)

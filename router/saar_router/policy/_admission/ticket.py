@@ -44,6 +44,8 @@ class Ticket:
     """A higher one goes first, whatever the callers' turns. It is the same for all of a caller."""
     estimate: int = 0
     """The prompt's tokens, as the router estimates them. With 0, it needs only a slot."""
+    stored_tokens: int = 0
+    """The part of the prompt that the replica stores, and the estimate therefore lacks."""
     warm: str = ""
     """The replica that served the session last, by its memory."""
     pinned: bool = False

@@ -48,6 +48,7 @@ def ticket_for(
         ticket.patience = _patience(situation, outcome)
         if turn.has_stored_state:
             ticket.warm, ticket.pinned = outcome.replica.id, True
+            ticket.stored_tokens = recall.session.context_tokens if recall.session else 0
     return ticket
 
 
@@ -58,7 +59,8 @@ def _patience(situation: Situation, choice: Choice) -> float | None:
         return None
     seconds = next((r.spec.overflow_after_seconds for r in route.refs if r.name == name), None)
     if seconds is None:
-        return None
+        # A turn that has left one line goes back to its place, rather than join another.
+        return 0 if situation.full else None
     others = [ref for ref in route.refs if ref.name != name]
     open_to_it = [
         ref

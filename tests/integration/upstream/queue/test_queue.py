@@ -277,3 +277,19 @@ def test_routers_share_one_view_and_go_on_without_redis(site):
         assert resident.say("and more").is_success
         await_waiting(two, 1)
     redis.start()
+
+
+def test_a_turn_whose_fallback_is_full_too_waits_for_its_own_pool(site):
+    replica, hosted = site.replica(capacity=None), site.replica(capacity=None)
+    rules = decision("all", {"name": "own", "overflowAfterSeconds": 0}, "hosted", selector=STATIC)
+    pools = [pool(n, b, maxConcurrentRequests=1) for n, b in (("own", replica), ("hosted", hosted))]
+    router = site.router([*pools, rules])
+    go, _ = stall(replica), stall(hosted)
+    for backend in (replica, hosted):
+        site.enter_context(open_stream(router, backend.url))
+        eventually(lambda backend=backend: backend.seen)
+    replica.default = Answer()
+    turn = site.later(Agent(router).say, "hello")
+    await_waiting(router, 1)
+    go.set()
+    assert route_of(turn.result())[0] == "own"

@@ -312,3 +312,63 @@ def test_random_traffic_keeps_every_promise(seed):
             cache = seat.cache
             assert 0 <= cache.running_tokens <= cache.resident_tokens
             assert seat.calls or not cache.running_tokens
+
+
+def test_a_slot_goes_to_the_router_with_the_oldest_waiter():
+    busy, other = pool(slots=1, capacity=0), pool(slots=1, capacity=0)
+    running = arrive(busy, 0, "x")
+    pass_on(busy, other, 0)
+    oldest = arrive(other, 1, "y")
+    pass_on(other, busy, 1)
+    later = arrive(busy, 2, "z")
+    finish(busy, 3, running)
+    assert later.answer is None
+    pass_on(busy, other, 3)
+    finish(other, 4, oldest)
+    pass_on(other, busy, 4)
+    assert oldest.replica == later.replica == "a"
+
+
+def test_a_stored_context_counts_whole_and_teaches_nothing_of_estimates():
+    admission = pool(capacity=10_000)
+    for step in range(12):
+        ticket = arrive(admission, step, "x", 10, warm="a", pinned=True, stored_tokens=3000)
+        admission.finish(ticket, step, ReplyFacts(now=step, prompt_tokens=3010))
+    assert arrive(admission, 12, "new", 3000).answer is Placed.ROOM
+    assert admission.figures(12).demand_tokens == 6010
+
+
+@pytest.mark.parametrize("wait", [0, 100])
+def test_without_room_anywhere_a_turn_avoids_the_replica_that_others_fill(wait):
+    admission = pool("ab", wait=wait)
+    admission.occupancy.measure("a", Reading(capacity=1000, usage=0.97, running=20, waiting=30))
+    for session in "xy":
+        arrive(admission, 0, session)
+    ticket = arrive(admission, 1, "new")
+    admission.expire(ticket, 1 + wait)
+    assert ticket.replica == "b"
+    assert admission.figures(1 + wait).demand_tokens == 970 + 1200
+
+
+def test_a_warm_session_waits_one_calls_length_for_its_own_slot():
+    admission = pool("ab", capacity=10_000, slots=1)
+    for step in range(0, 40, 4):
+        ticket = arrive(admission, step, "x")
+        finish(admission, step + 3, ticket)
+    arrive(admission, 40, "y", warm=ticket.replica)
+    waiter = arrive(admission, 40, "x")
+    admission.advance(42)
+    assert (waiter.answer, waiter.held_for) == (None, Hold.SLOT)
+    admission.advance(43)
+    assert waiter.replica not in ("", ticket.replica)
+
+
+def test_a_new_router_soon_stops_holding_for_sessions_that_never_return():
+    admission, now, held = pool(), 0, 0
+    for number in range(20):
+        ticket = arrive(admission, now, f"once-{number}")
+        if ticket.answer is None:
+            now, held = now + 100, held + 1
+            admission.advance(now)
+        finish(admission, now, ticket)
+    assert held == 2
