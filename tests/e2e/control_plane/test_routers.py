@@ -5,7 +5,7 @@ The tests play the pods: each leads to a scripted backend on loopback.
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
 
@@ -24,6 +24,7 @@ from tests.e2e.harness.objects import (
 )
 from tests.support.agent import Agent
 from tests.support.backend import Backend, Raw
+from tests.support.engine_metrics import MeteredBackend, vllm_page
 from tests.support.redis import RedisServer
 from tests.support.replies import Answer
 from tests.support.router import route_of
@@ -120,6 +121,18 @@ def test_status_adds_up_both_routers_and_compares_a_shadow_policy(cluster, route
 
     cluster.patch("rd", "shadowed", {"spec": {"session": {"shadowPolicy": None}}})
     eventually(lambda: "shadow" not in traffic())
+
+
+def test_a_pools_status_shows_its_queue(cluster, routers):
+    with closing(MeteredBackend(vllm_page(10_000))) as replica:
+        replica.default = lambda seen: Answer(prompt=4000, completion=0)
+        cluster.apply(external_pool("queued", replica.url, queue={"maxWaitSeconds": 200}))
+        program(cluster, "queueing", "queued")
+        Agent(routers[0], model="queueing").say("lorem ipsum " * 1333)
+        expected = {"waitingTurns": 0, "residentSessions": 1, "kvDemandPercent": 40}.items()
+        eventually(
+            lambda: expected <= cluster.get("mp/queued")["status"].get("traffic", {}).items()
+        )
 
 
 def test_the_report_takes_the_cluster_token_and_no_api_key(routers):

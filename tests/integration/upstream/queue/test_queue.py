@@ -293,3 +293,13 @@ def test_a_turn_whose_fallback_is_full_too_waits_for_its_own_pool(site):
     await_waiting(router, 1)
     go.set()
     assert route_of(turn.result())[0] == "own"
+
+
+def test_workers_share_their_residents_through_a_redis_cluster(site, redis_cluster):
+    flags = "--redis-url", redis_cluster.url
+    manifests = [pool("own", site.replica(), queue={}), decision("all", "own")]
+    workers = site.router(manifests, *flags, "--workers", 2, capacity=CAPACITY)
+    other = site.router(manifests, *flags, capacity=CAPACITY)
+    fill(workers)
+    for router in (workers, other):
+        await_gauge(router, "pool_resident_sessions", 2)
