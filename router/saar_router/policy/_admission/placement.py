@@ -20,7 +20,6 @@ WARM_SHARE = 0.9
 """A session that has lost more evicts the next one as it refills, and that one the next."""
 SMALL_SHARE = 0.05
 """Of a resident's mean size. Such a call takes no more room than a resident's own growth."""
-OVERRUN_SHARE = 1.25
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,7 +146,7 @@ def _by_room(
             return Placement(home, Placed.WARM)
         return Placement(max(free, key=appeal), Placed.LEAST_LOADED)
     if is_overdue:
-        return Placement(_least_harmed(free, home, tokens), Placed.WAIT_LIMIT)
+        return Placement(_least_harmed(free, home, tokens, most_calls), Placed.WAIT_LIMIT)
     return wants
 
 
@@ -165,14 +164,18 @@ def _mean_resident(seats: list[Seat]) -> float:
     return tokens / max(1, sum(seat.cache.residents for seat in seats))
 
 
-def _least_harmed(free: list[Seat], home: Seat | None, tokens: int) -> Seat:
+def _least_harmed(free: list[Seat], home: Seat | None, tokens: int, most_calls: int) -> Seat:
     """For a call that must evict a resident."""
-    # Spreading an overrun replica's sessions would only overrun the others too.
-    if home and home.cache.running_tokens >= OVERRUN_SHARE * home.cache.capacity:
+    free = [seat for seat in free if not _is_taken(seat, tokens)] or free
+    # Where running calls fill the cache it is lost already. Spreading them would lose the others.
+    overrun = [seat for seat in free if seat.cache.running_tokens >= seat.cache.capacity]
+    if home and home in overrun:
         return home
+    if open_to_it := [seat for seat in overrun if seat.calls <= most_calls]:
+        return min(open_to_it, key=lambda seat: seat.calls)
 
     def harm(seat: Seat) -> tuple[float, int]:
         idlest = seat.cache.idlest_resident
         return idlest.idle_since if idlest else math.inf, seat.cache.running_tokens
 
-    return min([seat for seat in free if not _is_taken(seat, tokens)] or free, key=harm)
+    return min(free, key=harm)

@@ -372,3 +372,17 @@ def test_a_new_router_soon_stops_holding_for_sessions_that_never_return():
             admission.advance(now)
         finish(admission, now, ticket)
     assert held == 2
+
+
+def test_turns_sent_at_the_limit_spare_the_replicas_that_still_keep_a_cache():
+    admission = pool("ab", wait=10)
+    for _ in range(2):
+        turn(admission, 0, "w")
+    for session in "wxyz":
+        arrive(admission, 0, session)
+    waiters = [arrive(admission, 1, f"new-{number}") for number in range(40)]
+    for ticket in waiters:
+        admission.expire(ticket, 11)
+    replicas = [ticket.replica for ticket in waiters]
+    assert len(set(replicas[:19])) == 1
+    assert len(set(replicas)) == 2
