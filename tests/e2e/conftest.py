@@ -7,6 +7,7 @@ import pytest
 
 from tests.e2e.harness import host, images
 from tests.e2e.harness.cluster import Cluster
+from tests.e2e.harness.installation import Installation
 from tests.e2e.harness.node import with_real_node
 
 # KUBECONFIG is never consulted, so that no test lands on a cluster by accident.
@@ -30,9 +31,9 @@ def archives(request):
         yield thread.submit(build)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def real_cluster(archives, tmp_path_factory):
-    """A cluster that runs pods, and the images that it has."""
+    """A cluster that runs pods, and the images that it has. The test files take turns on it."""
     if EXISTING_CLUSTER:
         prefix = os.environ.get("SAAR_E2E_IMAGE_PREFIX", "localhost")
         yield Cluster(Path(EXISTING_CLUSTER).resolve(strict=True)), images.Images(prefix)
@@ -41,3 +42,11 @@ def real_cluster(archives, tmp_path_factory):
     else:
         with with_real_node(tmp_path_factory.mktemp("node"), archives.result()) as cluster:
             yield cluster, images.LOCAL
+
+
+@pytest.fixture(autouse=True)
+def _logs_for_a_failure_report(request):
+    saar = request.getfixturevalue("saar") if "saar" in request.fixturenames else None
+    yield
+    if isinstance(saar, Installation):
+        saar.print_logs()

@@ -17,4 +17,4 @@ for node in saar-e2e-worker saar-e2e-worker2; do
     --patch '{"status": {"capacity": {"amd.com/gpu": "4"}, "allocatable": {"amd.com/gpu": "4"}}}'
 done
 
-SAAR_E2E_KUBECONFIG=$KUBECONFIG .venv/bin/pytest tests/e2e/test_real_pods.py
+SAAR_E2E_KUBECONFIG=$KUBECONFIG .venv/bin/pytest tests/e2e/test_real_*.py

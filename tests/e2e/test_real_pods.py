@@ -5,14 +5,13 @@ The tests share that installation and run in the file's order.
 
 import json
 import secrets
-import subprocess
 import time
 
 import pytest
 
 from tests.e2e.harness.cluster import eventually
-from tests.e2e.harness.installation import Installation
-from tests.e2e.harness.objects import await_reason, decision, external_pool, vllm_pool
+from tests.e2e.harness.installation import installed
+from tests.e2e.harness.objects import await_reason, decision, external_pool
 
 # The first test's time includes building the images.
 pytestmark = pytest.mark.timeout(1500)
@@ -26,9 +25,9 @@ SOON_IDLE = {"idleTimeoutSeconds": 10}
 
 
 def pool(saar, name, quality=0.5, replicas=1, **vllm):
-    return vllm_pool(
+    return saar.pool(
         name,
-        {"image": saar.images.backend, "gpus": 1, "responsesStore": True} | vllm,
+        vllm,
         quality=quality,
         price={"input": quality * 10, "cachedInput": quality, "output": quality * 20},
         replicas=replicas,
@@ -82,44 +81,16 @@ def assert_undisturbed(traffic):
 
 @pytest.fixture(scope="module")
 def saar(real_cluster):
-    outside, images = real_cluster
-    cluster = outside.new_namespace(f"saar-e2e-{secrets.token_hex(3)}")
-    saar = Installation(cluster, images)
-
-    def enforce(level):
-        label = f"pod-security.kubernetes.io/enforce={level}"
-        cluster.kubectl("label", "--overwrite", "namespace", cluster.namespace, label)
-
-    try:
-        enforce("restricted")
-        saar.install()
-        enforce("baseline")  # vLLM's image runs as root
-        cluster.apply(
+    with installed(real_cluster) as saar:
+        saar.cluster.apply(
             pool(saar, "small", quality=0.6),
             pool(saar, "large", quality=0.9, gpus=2),
             # PerRequest would switch on every turn that no lock holds.
-            decision(
-                "agentic",
-                "small",
-                "large",
-                session={"policy": "PerRequest"} | SOON_IDLE,
-            ),
+            decision("agentic", "small", "large", session={"policy": "PerRequest"} | SOON_IDLE),
         )
-        with saar.client():
-            saar.wait("Ready", "modelpool/small", "modelpool/large")
-            saar.wait("Programmed", "routingdecision/agentic")
-            yield saar
-    finally:
-        print(cluster.kubectl("get", "pods,events"))
-        cluster.kubectl("delete", "namespace", cluster.namespace, "--wait=false")
-
-
-@pytest.fixture(autouse=True)
-def _logs_for_a_failure_report(saar):
-    yield
-    selector = "--selector=app.kubernetes.io/name=saar"
-    command = [*saar.cluster.command("kubectl"), "logs", selector, "--prefix", "--tail=60"]
-    subprocess.run(command)
+        saar.wait("Ready", "modelpool/small", "modelpool/large")
+        saar.wait("Programmed", "routingdecision/agentic")
+        yield saar
 
 
 def test_helm_test_passes(saar):

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import secrets
 import subprocess
 import threading
 from contextlib import ExitStack, contextmanager
@@ -10,8 +11,34 @@ from pathlib import Path
 import httpx
 
 from tests.e2e.harness.cluster import CHART, eventually
+from tests.e2e.harness.objects import vllm_pool
 
 AGENTS = Path(__file__).with_name("agents.py")
+
+
+@contextmanager
+def installed(real_cluster, *settings, chart=CHART):
+    """A release in a new namespace, with its client running. `settings` are for helm's --set."""
+    outside, images = real_cluster
+    cluster = outside.new_namespace(f"saar-e2e-{secrets.token_hex(3)}")
+    saar = Installation(cluster, images)
+
+    def enforce(level):
+        label = f"pod-security.kubernetes.io/enforce={level}"
+        cluster.kubectl("label", "--overwrite", "namespace", cluster.namespace, label)
+
+    try:
+        enforce("restricted")
+        saar.install(*settings, chart=chart)
+        enforce("baseline")  # vLLM's image runs as root
+        with saar.client():
+            yield saar
+    finally:
+        print(cluster.kubectl("get", "pods,events"))
+        cluster.kubectl("delete", "namespace", cluster.namespace, "--wait=false")
+        # The next installation needs the GPUs, and should not have to wait for a drain.
+        cluster.kubectl("delete", "deployments,statefulsets,replicasets", "--all", "--wait=false")
+        cluster.kubectl("delete", "pods", "--all", "--grace-period=1", "--wait=false")
 
 
 class Installation:
@@ -21,16 +48,17 @@ class Installation:
         self._caller = None
         self._client = ExitStack()
 
-    def install(self):
+    def install(self, *settings, chart=CHART):
         repository, tag = self.images.saar.rsplit(":", 1)
         settings = [
             f"image.repository={repository}",
             f"image.tag={tag}",
             "apiKeys.generate=true",
             "operator.trafficIntervalSeconds=2",
+            *settings,
         ]
         flags = [f"--set={setting}" for setting in settings]
-        self.cluster.helm("install", "saar", CHART, "--wait", "--timeout=4m", *flags)
+        self.cluster.helm("install", "saar", chart, "--wait", "--timeout=4m", *flags)
 
     def upgrade(self, *settings):
         """By the commands in the docs."""
@@ -58,6 +86,18 @@ class Installation:
 
     def wait(self, condition, *objects):
         self.cluster.kubectl("wait", f"--for=condition={condition}", "--timeout=3m", *objects)
+
+    def print_logs(self):
+        """pytest shows them if the test fails."""
+        selector = "--selector=app.kubernetes.io/name=saar"
+        subprocess.run(
+            [*self.cluster.command("kubectl"), "logs", selector, "--prefix", "--tail=60"]
+        )
+
+    def pool(self, name, vllm=(), **spec):
+        """The manifest of a vllm pool that runs the stand-in for vLLM on one GPU."""
+        defaults = {"image": self.images.backend, "gpus": 1, "responsesStore": True}
+        return vllm_pool(name, defaults | dict(vllm), **spec)
 
     def secret(self, name, key):
         return base64.b64decode(self.cluster.get("secret", name)["data"][key]).decode()

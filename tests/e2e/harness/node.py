@@ -13,6 +13,7 @@ from tests.e2e.harness.control_plane import control_plane
 from tests.e2e.harness.host import footprints
 
 NODE = "node1"
+VOLUMES = 16
 API_FLAGS = [
     "--kubelet-preferred-address-types=InternalIP",
     "--kubelet-client-certificate=tls.crt",
@@ -50,19 +51,19 @@ def with_real_node(folder, images):
         os.write(node.stdin.fileno(), b"\n")
         wait_for(lambda: cluster.kubectl("wait", "--for=condition=Ready", f"node/{NODE}"))
         cluster.advertise_gpus(NODE, 8)
-        cluster.apply(_local_volume(folder / "volume"))
+        cluster.apply(*(_local_volume(folder / f"volume-{n}") for n in range(VOLUMES)))
         yield cluster
     assert footprints() == before, "the node left traces on this machine"
 
 
 def _local_volume(path):
-    """Nothing provisions volumes here, so Redis's claim binds to this one."""
+    """Nothing provisions volumes here, so each installation's Redis uses up one of these."""
     path.mkdir()
     on_node = {"key": "kubernetes.io/hostname", "operator": "In", "values": [NODE]}
     return {
         "apiVersion": "v1",
         "kind": "PersistentVolume",
-        "metadata": {"name": "local"},
+        "metadata": {"name": path.name},
         "spec": {
             "capacity": {"storage": "100Gi"},
             "accessModes": ["ReadWriteOnce"],

@@ -21,7 +21,9 @@ parser = argparse.ArgumentParser(allow_abbrev=False)
 parser.add_argument("model")
 parser.add_argument("--port", type=int, default=8000)
 parser.add_argument("--crash", action="store_true")
+parser.add_argument("--start-seconds", type=float, default=0)
 options, _ = parser.parse_known_args()
+time.sleep(options.start_seconds)
 if options.crash:
     raise SystemExit("The model does not fit.")
 
