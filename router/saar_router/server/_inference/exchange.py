@@ -18,6 +18,7 @@ from saar_router.server._inference.host import TurnHost
 from saar_router.server._inference.refusals import cut_off, internal_error
 from saar_router.server._inference.retries import Retries
 from saar_router.server._inference.routing import Routing
+from saar_router.server._inference.shortcut import Shortcut
 from saar_router.server._inference.tracing import note_outcome, note_settlement, routing_headers
 from saar_router.server._inference.waiting import Waiting
 from saar_router.server._observers.result import Answer, TurnResult, publish
@@ -181,10 +182,12 @@ class Exchange:
     async def _relay_stream(
         self, choice: Choice, passage: Passage, response: PoolResponse, call: Call
     ) -> None:
-        reply, idle = passage.reply, self._service.settings.idle_timeout
-        loop_time, renew_at, put_off = asyncio.get_running_loop().time, 0.0, 0
+        reply, idle, put_off = passage.reply, self._service.settings.idle_timeout, 0
+        shortcut = Shortcut(passage, self._connection.peer, self._watchdog, call.deadline, idle)
         while not reply.ended:
-            if passage.held_opening and not await response.has_more_within(_OPENING_HOLD_SECONDS):
+            if self._accepted and self._connection.streaming:
+                chunk, events = b"", await shortcut.follow(response)
+            elif passage.held_opening and not await response.has_more_within(_OPENING_HOLD_SECONDS):
                 chunk, events = b"", passage.release_opening()
             else:
                 chunk = await response.read_some()
@@ -194,10 +197,7 @@ class Exchange:
             if self._accepted is None:
                 choice, call.answered = self._accept(choice, passage), True
                 self._routing.release_request()
-            # Renewing the deadline on every chunk would cost more than relaying the chunk.
-            if (now := loop_time()) >= renew_at and not _is_comment(chunk):
-                renew_at = now + idle / 10
-                call.deadline.reschedule(renew_at + idle)
+                shortcut.renew_deadline(chunk)
             if len(reply.unrecorded) > put_off or reply.ended:
                 await self._record_issued(choice, passage)
                 put_off = len(reply.unrecorded)
@@ -206,7 +206,7 @@ class Exchange:
                 self._end(_event_error(passage))
             if events or reply.ended:
                 await self._connection.stream(events, last=reply.ended)
-                self._watchdog.last_sent = now
+                self._watchdog.last_sent = asyncio.get_running_loop().time()
         if not response.ended:
             # The connection can be used again only once it is read to its end.
             with suppress(TimeoutError, ConnectionFault):
@@ -273,10 +273,6 @@ def _drop_frames(error: BaseException | None) -> None:
     while error:
         traceback.clear_frames(error.__traceback__)
         error = error.__cause__ or error.__context__
-
-
-def _is_comment(chunk: bytes) -> bool:
-    return chunk.startswith(b":") and b"data:" not in chunk
 
 
 def _event_error(passage: Passage) -> ApiError | None:

@@ -26,7 +26,7 @@ class ClientProtocol(HttpToolsProtocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self._peer = Peer()
+        self._peer = Peer(writable=transport)
         self._await_head()
 
     def data_received(self, data: bytes) -> None:
@@ -101,10 +101,12 @@ class ClientProtocol(HttpToolsProtocol):
 
     def pause_writing(self) -> None:
         super().pause_writing()
+        self._peer.writable = None
         self._check_progress(None)
 
     def resume_writing(self) -> None:
         super().resume_writing()
+        self._peer.writable = self.transport
         self._stop_checking()
 
     def connection_lost(self, exc: Exception | None) -> None:

@@ -35,6 +35,16 @@ class Peer:
     is_sending: bool = False
     is_gone: bool = False
     on_hang_up: Callable[[], None] | None = None
+    writable: asyncio.WriteTransport | None = None
+    """Its socket, unless that is full."""
+
+    def send_now(self, events: bytes) -> bool:
+        """Adds to a stream that has begun. False when that would have to wait, or is in vain."""
+        transport = self.writable
+        if transport is None or transport.is_closing():
+            return False
+        transport.write(b"%x\r\n%b\r\n" % (len(events), events))
+        return True
 
 
 class Connection:

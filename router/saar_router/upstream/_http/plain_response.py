@@ -31,6 +31,7 @@ class PlainResponse(PoolResponse):
         self._reusable = False
         self._fault = ""
         self._arrival: asyncio.Future[None] | None = None
+        self._take: Callable[[bytes], bool] | None = None
 
     async def read_head(self) -> None:
         while not self.status:
@@ -43,6 +44,19 @@ class PlainResponse(PoolResponse):
         if self._paused:
             self._resume()
         return data
+
+    async def feed_to(self, take: Callable[[bytes], bool]) -> None:
+        while True:
+            if not self._pieces and not self.ended:
+                self._take = take
+                try:
+                    await self._more()
+                    if self._take is None:
+                        return
+                finally:
+                    self._take = None
+            elif not take(await self.read_some()):
+                return
 
     async def has_more_within(self, seconds: float) -> bool:
         if not (self._pieces or self.ended or self._fault):
@@ -80,6 +94,17 @@ class PlainResponse(PoolResponse):
             self._parser.feed_data(data)
         except (httptools.HttpParserError, httptools.HttpParserUpgrade):
             self._give_up("the reply is not HTTP/1.1")
+        arrival, take = self._arrival, self._take
+        # Once the reader is due to wake, or is cancelled, nothing may overtake it.
+        if take and self._pieces and arrival and not arrival.done():
+            data, self._pieces, self._buffered = b"".join(self._pieces), [], 0
+            try:
+                if not take(data):
+                    self._take = None
+                elif not (self.ended or self._fault):
+                    return
+            except Exception as error:
+                arrival.set_exception(error)
         if self._buffered > MAX_HEAD_BYTES and not (self._paused or self._fault):
             if self._pieces:
                 # So a slow client slows its pool down, and fills no memory here.
@@ -87,8 +112,8 @@ class PlainResponse(PoolResponse):
                 self._transport.pause_reading()
             else:
                 self._give_up(HEAD_TOO_LARGE)
-        if self._arrival and not self._arrival.done():
-            self._arrival.set_result(None)
+        if arrival and not arrival.done():
+            arrival.set_result(None)
 
     def feed_end(self, error: Exception | None) -> None:
         has_length = "content-length" in self.headers or "transfer-encoding" in self.headers

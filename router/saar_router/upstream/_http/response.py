@@ -1,7 +1,7 @@
 """A pool's response, whichever client fetched it, and what can go wrong on the way."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sized
+from collections.abc import Callable, Iterable, Sized
 from typing import Self
 
 MAX_HEAD_BYTES = 64 * 2**10
@@ -42,6 +42,11 @@ class PoolResponse(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+    async def feed_to(self, take: Callable[[bytes], bool]) -> None:
+        """Gives `take` what `read_some` would, until it returns False, as it must at the end."""
+        while take(await self.read_some()):
+            pass
 
     async def read(self) -> bytes:
         parts = [await self.read_some()]
