@@ -16,7 +16,7 @@ from saar_operator.routers import Routers
 from saar_operator.watches import watch
 from saar_router.cluster._contract.names import TOKEN_VARIABLE
 from saar_router.cluster._kube.api import Api, ApiError, connect, find_credentials
-from saar_router.cluster._kube.kinds import RESOURCE_KINDS
+from saar_router.cluster._kube.kinds import OPTIONAL_KINDS, RESOURCE_KINDS
 from saar_router.resources.configuration import ConfigurationError
 
 log = logging.getLogger("saar_operator")
@@ -72,11 +72,12 @@ def operate(
 
 
 async def _wait_for_crds(api: Api) -> None:
-    """kopf looks for the kinds only once."""
+    """kopf looks for the kinds only once. An optional kind that comes later is seen by tending."""
     while True:
         try:
             for kind in RESOURCE_KINDS:
-                await api.list(kind, limit="1")
+                if kind not in OPTIONAL_KINDS:
+                    await api.list(kind, limit="1")
             return
         except ApiError as error:
             missing = error.status == HTTPStatus.NOT_FOUND

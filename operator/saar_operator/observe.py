@@ -5,12 +5,21 @@ round acts on a stale copy, least of all of its own last writes.
 """
 
 import asyncio
+from http import HTTPStatus
 
 from saar_operator.plan.snapshot import _OWNED_KINDS, Snapshot
 from saar_router.cluster._contract import names
 from saar_router.cluster._contract.pods import is_terminating
-from saar_router.cluster._kube.api import Api
-from saar_router.cluster._kube.kinds import CONFIG_MAP, POD, RESOURCE_KINDS, SECRET, Kind, Object
+from saar_router.cluster._kube.api import Api, ApiError
+from saar_router.cluster._kube.kinds import (
+    CONFIG_MAP,
+    OPTIONAL_KINDS,
+    POD,
+    RESOURCE_KINDS,
+    SECRET,
+    Kind,
+    Object,
+)
 from saar_router.resources._kinds import KINDS
 
 
@@ -25,7 +34,12 @@ async def observe(api: Api) -> Snapshot:
         return await listed(kind, fieldSelector=f"metadata.name={name}")
 
     async def not_deleted(kind: Kind) -> dict[str, Object]:
-        items = await listed(kind)
+        try:
+            items = await listed(kind)
+        except ApiError as error:
+            if kind in OPTIONAL_KINDS and error.status == HTTPStatus.NOT_FOUND:
+                return {}
+            raise
         return {name: item for name, item in items.items() if not is_terminating(item)}
 
     whole = {KINDS[kind.name].attribute: not_deleted(kind) for kind in RESOURCE_KINDS}

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
+from saar_router.resources._caller import Budget
 from saar_router.resources.decision import Calibration, DecisionSpec, Selector
 from saar_router.resources.match import Conditions
 from saar_router.resources.pool import ApiKey, External, PoolSpec
@@ -82,6 +83,12 @@ RULES: dict[type[BaseModel], list[Rule]] = {
             "!self.escalateMidLoop || self.type in ['Escalation', 'Stage']",
             "escalateMidLoop needs the type Escalation or Stage",
         ),
+    ],
+    Budget: [
+        Rule(
+            "self.downgradeTo.all(a, self.downgradeTo.exists_one(b, a == b))",
+            "downgradeTo lists a pool twice",
+        )
     ],
     DecisionSpec: [
         Rule(

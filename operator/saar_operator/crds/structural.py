@@ -20,7 +20,7 @@ class _WithRules(GenerateJsonSchema):
 
 def structural_schema(model: type[BaseModel]) -> Node:
     root = model.model_json_schema(schema_generator=_WithRules)
-    return _convert(root, root.pop("$defs"))
+    return _convert(root, root.pop("$defs", {}))
 
 
 def _convert(node: Node, definitions: Node) -> Node:

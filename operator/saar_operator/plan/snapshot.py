@@ -17,6 +17,7 @@ class Snapshot:
 
     pools: Mapping[str, Object] = field(default_factory=dict)
     decisions: Mapping[str, Object] = field(default_factory=dict)
+    callers: Mapping[str, Object] = field(default_factory=dict)
     secrets: Mapping[str, Object] = field(default_factory=dict, repr=False)
     """Only those that are labelled for SAAR."""
     calibration_maps: Mapping[str, Object] = field(default_factory=dict)

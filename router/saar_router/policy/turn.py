@@ -46,6 +46,7 @@ class Turn:
     model: str
     api: Api = Api.CHAT
     caller: str = ""
+    user: str = ""
     headers: Mapping[str, str] = field(default_factory=dict)
     subagent: bool = False
     side_request: SideRequest | None = None

@@ -6,10 +6,11 @@ operator's tables of statuses and of CRDs.
 
 from typing import Any, NamedTuple
 
+from saar_router.resources._caller import Caller
 from saar_router.resources.decision import RoutingDecision
 from saar_router.resources.pool import ModelPool
 
-AnyResource = ModelPool | RoutingDecision
+AnyResource = ModelPool | RoutingDecision | Caller
 
 
 class ResourceKind(NamedTuple):
@@ -24,6 +25,7 @@ class ResourceKind(NamedTuple):
 KINDS = {
     "ModelPool": ResourceKind(ModelPool, "pools"),
     "RoutingDecision": ResourceKind(RoutingDecision, "decisions"),
+    "Caller": ResourceKind(Caller, "callers"),
 }
 KIND_NAMES = " or ".join(KINDS)
 

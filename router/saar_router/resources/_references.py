@@ -2,19 +2,20 @@
 
 from collections.abc import Collection
 
+from saar_router.resources._caller import Caller
 from saar_router.resources._findings import Finding
 from saar_router.resources._kinds import key_of
 from saar_router.resources.decision import RoutingDecision
 from saar_router.resources.parsing import suggest
 
 
-def missing_pools(decision: RoutingDecision, pool_names: Collection[str]) -> list[Finding]:
+def missing_pools(resource: RoutingDecision | Caller, pool_names: Collection[str]) -> list[Finding]:
     return [
         Finding(
-            subject=key_of(decision),
+            subject=key_of(resource),
             message=f"no ModelPool is named {name}{suggest(name, list(pool_names))}",
         )
-        for name in decision.spec.pool_names
+        for name in resource.spec.pool_names
         if name not in pool_names
     ]
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from saar_router.resources._caller import Caller
 from saar_router.resources._findings import Finding
 from saar_router.resources._kinds import KINDS, AnyResource
 from saar_router.resources.decision import RoutingDecision
@@ -20,6 +21,7 @@ class ConfigurationError(Exception):
 class Configuration:
     pools: Mapping[str, ModelPool] = field(default_factory=dict)
     decisions: Mapping[str, RoutingDecision] = field(default_factory=dict)
+    callers: Mapping[str, Caller] = field(default_factory=dict)
     pool_keys: Mapping[str, str] = field(default_factory=dict, repr=False)
     """Each pool's API key, by the pool's name."""
     calibrations: Mapping[str, bytes] = field(default_factory=dict, repr=False)

@@ -136,6 +136,9 @@ class FileLoad:
             faults = missing_pools(decision, declared) + shadowed_models(decision, pools)
             file = self._sources[key_of(decision)]
             self.findings += (replace(fault, file=str(file)) for fault in faults)
+        for caller in self.configuration.callers.values():
+            file = self._sources[key_of(caller)]
+            self.findings += (replace(f, file=str(file)) for f in missing_pools(caller, declared))
 
 
 def _read_bytes(file: Path) -> bytes:

@@ -12,6 +12,7 @@ from saar_router.resources.pool import Api
 from saar_router.server._api.context import SCOPE_KEY, Admitted
 from saar_router.server._api.routes import api_of, other_routes
 from saar_router.server._callers.access import ANYONE, Caller
+from saar_router.server._callers.users import with_stated_user
 from saar_router.server._inference.exchange import Exchange
 from saar_router.server._inference.offload import read_request
 from saar_router.server._inference.refusals import cut_off, internal_error
@@ -75,10 +76,10 @@ class App:
     def _caller(self, path: str, connection: Connection) -> Caller:
         api_keys = self._service.loaded.api_keys
         if api_keys is None:
-            return ANYONE
+            return with_stated_user(ANYONE, connection.headers)
         if path in _OPEN_PATHS or path.startswith(_OPEN_FOLDERS):
             return Caller("", admin=False)
-        return api_keys.caller(connection.headers)
+        return with_stated_user(api_keys.caller(connection.headers), connection.headers)
 
     def _admit(self, task: asyncio.Task[None]) -> None:
         service, settings = self._service, self._settings
@@ -98,7 +99,7 @@ class App:
             began = time.monotonic()
             request = await read_request(api, body)
             del body  # The request decides how long it is kept.
-            routing = Routing(service, request, connection.headers, caller.name)
+            routing = Routing(service, request, connection.headers, caller.name, user=caller.user)
             await Exchange(service, connection, routing, began).run(task)
         except (ApiError, ClientGone):
             raise

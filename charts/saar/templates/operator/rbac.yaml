@@ -1,6 +1,6 @@
 {{- define "saar.operatorRules" -}}
-- {apiGroups: [saar.dev], resources: [modelpools, routingdecisions], verbs: [list, watch]}
-- {apiGroups: [saar.dev], resources: [modelpools/status, routingdecisions/status], verbs: [patch]}
+- {apiGroups: [saar.dev], resources: [modelpools, routingdecisions, callers], verbs: [list, watch]}
+- {apiGroups: [saar.dev], resources: [modelpools/status, routingdecisions/status, callers/status], verbs: [patch]}
 - {apiGroups: [apps], resources: [deployments], verbs: [list, watch, create, patch, delete]}
 - {apiGroups: [""], resources: [services], verbs: [list, watch, create, patch, delete]}
 - {apiGroups: [""], resources: [configmaps, secrets], verbs: [list, watch]}

@@ -11,16 +11,15 @@ from saar_router.cluster._contract.pods import is_terminating
 from saar_router.cluster._contract.routing_map import (
     FORMAT_ANNOTATION,
     FORMAT_VERSION,
-    RESOURCES_KEY,
     key_ref,
     key_slot,
+    map_data,
 )
 from saar_router.cluster._kube.kinds import Object
 
 
 def routing_map(routing: Routing, snapshot: Snapshot) -> Object:
-    text = "".join(entry.line for _, entry in sorted(routing.entries.items()))
-    return _manifest("ConfigMap", names.ROUTING_MAP, {RESOURCES_KEY: text}, snapshot)
+    return _manifest("ConfigMap", names.ROUTING_MAP, map_data(routing.entries), snapshot)
 
 
 def pool_keys(routing: Routing, snapshot: Snapshot) -> Object:

@@ -23,6 +23,7 @@ from saar_router.cluster._contract.routing_map import (
     read_entries,
 )
 from saar_router.cluster._kube.kinds import Object
+from saar_router.resources._caller import Caller
 from saar_router.resources._findings import Finding
 from saar_router.resources._kinds import KINDS, AnyResource, Key, key_of
 from saar_router.resources._references import shadowed_models
@@ -40,6 +41,7 @@ class Routing:
     size: int = 0
     refusals: dict[Key, Verdict] = field(default_factory=dict)
     """Why an object's latest generation is not among the entries."""
+    callers: dict[str, Caller] = field(default_factory=dict)
 
     def put(self, resource: AnyResource, snapshot: Snapshot) -> None:
         key = key_of(resource)

@@ -50,9 +50,8 @@ _BUILDERS = {
 
 
 def plan_statuses(found: Evidence) -> Iterator[tuple[Object, Object]]:
-    for kind_name, kind in KINDS.items():
-        build = _BUILDERS[kind_name]
-        for name, item in kind.held_by(found.snapshot).items():
+    for kind_name, build in _BUILDERS.items():
+        for name, item in KINDS[kind_name].held_by(found.snapshot).items():
             status = build.status(item, found).model_dump(exclude_none=True)
             if found.traffic:
                 status["traffic"] = build.traffic(found.traffic, name).model_dump(exclude_none=True)

@@ -2,7 +2,8 @@
 
 The ConfigMap holds one manifest on each line, as `--- JSON`. That is also YAML, so it can be fed
 to `saar validate`. Defaults are left out: it saves room, and a router one release behind the
-operator can read every object that uses no new field.
+operator can read every object that uses no new field. Callers lie under a key of their own,
+which a router from before them does not read.
 """
 
 import base64
@@ -25,6 +26,7 @@ from saar_router.resources.pool import ModelPool
 FORMAT_ANNOTATION = "saar.dev/format-version"
 FORMAT_VERSION = "1"
 RESOURCES_KEY = "resources.yaml"
+CALLERS_KEY = "callers.yaml"
 CAPACITY_BYTES = 1 << 20
 
 _NOT_PLAIN_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufffe\uffff]")
@@ -44,12 +46,22 @@ def entry_for(resource: AnyResource) -> Entry:
     return Entry(f"--- {text}\n")
 
 
+def map_data(entries: Mapping[Key, Entry]) -> dict[str, str]:
+    lines: dict[str, list[str]] = {RESOURCES_KEY: []}
+    for key, entry in sorted(entries.items()):
+        place = CALLERS_KEY if key.kind == "Caller" else RESOURCES_KEY
+        lines.setdefault(place, []).append(entry.line)
+    return {place: "".join(each) for place, each in lines.items()}
+
+
 def read_entries(config_map: Object) -> dict[Key, Entry]:
     require_format(config_map)
     entries = {}
     try:
+        data = config_map["data"]
+        text = "\n".join((data[RESOURCES_KEY], data.get(CALLERS_KEY, "")))
         # Not splitlines: a JSON string may hold other line breaks.
-        for line in filter(None, config_map["data"][RESOURCES_KEY].split("\n")):
+        for line in filter(None, text.split("\n")):
             manifest = _manifest(line)
             key = Key(manifest["kind"], manifest["metadata"]["name"])
             entries[key] = Entry(f"{line}\n")

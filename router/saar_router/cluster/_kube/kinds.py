@@ -17,6 +17,7 @@ class Kind(NamedTuple):
         return f"{self.name.lower()}s"
 
 
+CALLER = Kind(API_VERSION, "Caller")
 CONFIG_MAP = Kind("v1", "ConfigMap")
 DEPLOYMENT = Kind("apps/v1", "Deployment")
 EVENT = Kind("v1", "Event")
@@ -27,3 +28,5 @@ SECRET = Kind("v1", "Secret")
 SERVICE = Kind("v1", "Service")
 
 RESOURCE_KINDS = [Kind(API_VERSION, name) for name in KINDS]
+OPTIONAL_KINDS = (CALLER,)
+"""Helm adds no CRD in an upgrade, so a cluster may lack these."""

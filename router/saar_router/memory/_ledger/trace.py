@@ -63,6 +63,8 @@ class Trace(msgspec.Struct, kw_only=True):
     time: str
     """When the request came, in ISO 8601 and UTC."""
     caller: str = ""
+    user: str = ""
+    """A JWT's subject, or what a key's holder stated in x-saar-user."""
     session_id: str = ""
     agent_id: str = ""
     traceparent: str = ""

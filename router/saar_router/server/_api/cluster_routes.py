@@ -30,10 +30,7 @@ def cluster_routes(service: ApiHost) -> APIRouter:
     async def report(request: Request, traffic: bool = False, pool: str = "") -> Response:
         admit_operator(request)
         census = Census(service)
-        loaded = (
-            *service.loaded.configuration.pools.values(),
-            *service.loaded.configuration.decisions.values(),
-        )
+        loaded = service.loaded.configuration.resources()
         answer = Report(
             generations={each.metadata.uid or "": each.metadata.generation or 0 for each in loaded},
             healthy_replicas={

@@ -37,7 +37,8 @@ def evidence_routes(service: ApiHost) -> APIRouter:
         connection = context.connection
         body = await connection.read_body(service.settings.max_body_bytes)
         request = await read_request(Api.CHAT, body)
-        routing = Routing(service, request, connection.headers, context.caller.name, dry_run=True)
+        caller, headers = context.caller, connection.headers
+        routing = Routing(service, request, headers, caller.name, user=caller.user, dry_run=True)
         await routing.recall()
         if isinstance(outcome := await routing.choose(), Refusal):
             raise explain(outcome, routing.situation)

@@ -18,6 +18,8 @@ _KEY = re.compile(r"[!-~]+")
 class Caller(NamedTuple):
     name: str
     admin: bool
+    user: str = ""
+    """A JWT's subject, or what a key's holder states."""
 
     @property
     def view(self) -> str | None:

@@ -36,6 +36,7 @@ class Routing:
         headers: Mapping[str, str],
         caller: str,
         *,
+        user: str = "",
         dry_run: bool = False,
     ) -> None:
         self._service = service
@@ -44,6 +45,7 @@ class Routing:
         self.pool_keys = service.loaded.configuration.pool_keys
         self.identity = identify(headers)
         turn = read_turn(request, self.identity, headers, caller)
+        turn.user = user
         turn.draw = random.random()
         turn.sequence = 0 if dry_run else next(service.sequence)
         guessing = service.settings.on_memory_loss is OnMemoryLoss.SERVE

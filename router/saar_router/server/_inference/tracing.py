@@ -28,6 +28,7 @@ def new_trace(
         id=f"{time.time_ns() // 1000:013x}{secrets.token_hex(8)}",
         time=datetime.now(UTC).isoformat(timespec="milliseconds"),
         caller=turn.caller,
+        user=turn.user,
         session_id=identity.session_id,
         agent_id=identity.agent_id,
         api=request.api,
