@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 from tests.support.backend import Backend
 from tests.support.router import Router
 
-pytest_plugins = ["tests.support.models", "tests.support.redis"]
+pytest_plugins = ["tests.support.models", "tests.support.postgres", "tests.support.redis"]
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]

@@ -112,6 +112,14 @@ def serve(
             min=1,
         ),
     ] = None,
+    database_url: Annotated[
+        str | None,
+        _option(
+            "DATABASE_URL",
+            "Keep spend and outcomes in sqlite:///FILE or postgresql://USER:PASSWORD@HOST/NAME.",
+            _MEMORY,
+        ),
+    ] = None,
 ) -> None:
     """Run the router. It reloads the manifests and the keys file when they change."""
     options = {
@@ -153,6 +161,10 @@ def _check(settings: Settings) -> None:
     try:
         if settings.redis_url:
             check_redis_url(settings.redis_url)
+        if settings.database_url:
+            from saar_router._database.url import check_database_url
+
+            check_database_url(settings.database_url)
         if settings.api_keys_file:
             ApiKeys(Path(settings.api_keys_file))
         if settings.routing_log_file:

@@ -43,5 +43,6 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     shutdown_delay: float
     shutdown_timeout: float
     max_bytes_in_flight: int | None = None
+    database_url: str | None = None
     readings_folder: str | None = None
     """Where several workers exchange their metrics. It is no option: `run` makes it."""

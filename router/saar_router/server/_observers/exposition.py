@@ -35,6 +35,9 @@ FAMILIES = {
     "failed_attempts": Family("counter", "pool", "Calls that a pool did not accept."),
     "judge_failures": Family("counter", "pool decision", "Judge calls that gave no verdict."),
     "memory_errors": Family("counter", "", "Reads and writes of Redis that failed."),
+    "database_errors": Family("counter", "", "Reads and writes of the database that failed."),
+    "database_lost_entries": Family("counter", "record", "Entries that will never be written."),
+    "database_backlog_rows": Family("gauge", "record", "Rows that wait for the database."),
     "reload_failures": Family("counter", "source", "Changes that could not be loaded in full."),
     "log_lines_dropped": Family(
         "counter", "log", "Lines that a log's reader or disk did not take."

@@ -8,7 +8,7 @@ import asyncio
 import logging
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -41,6 +41,8 @@ log = logging.getLogger(__name__)
 class Metrics:
     def __init__(self, fleet: Fleet, readings_folder: str | None) -> None:
         self.queues: Mapping[str, PoolQueue] = {}
+        self.sources: list[Callable[[], Mapping[Series, float]]] = []
+        """Parts that keep counters and gauges of their own, and give their present values."""
         self._fleet = fleet
         self._others = WorkerReadings(Path(readings_folder)) if readings_folder else None
         self._counts: defaultdict[Series, float] = defaultdict(float)
@@ -118,6 +120,9 @@ class Metrics:
         gauges: dict[Series, float] = {("workers",): 1, **self._reloads_failing}
         for name, lines in dropped_lines.items():
             self._counts["log_lines_dropped", name] = lines
+        for source in self.sources:
+            for series, value in source().items():
+                (gauges if FAMILIES[series[0]].kind == "gauge" else self._counts)[series] = value
         zeros = list(_BORN_AT_ZERO)
         for name, pool in self._fleet.pools.items():
             zeros += [("locks_refused", name, "owner_unavailable"), ("failed_attempts", name)]

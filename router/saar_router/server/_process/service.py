@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from itertools import count
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from saar_router._embeddings.embedder import Embedder
 from saar_router.memory._board import open_board
@@ -29,6 +29,9 @@ from saar_router.upstream._calls.probes import Prober
 from saar_router.upstream._fleet.fleet import Fleet
 from saar_router.upstream._http.client import PoolClient
 from saar_router.upstream._queue.queues import Queues
+
+if TYPE_CHECKING:
+    from saar_router._database.database import Database
 
 
 class Service:
@@ -59,6 +62,7 @@ class Service:
             max_traces=settings.max_traces,
             on_error=self.metrics.memory_error,
         )
+        self.database = self._open_database()
         board = open_board(settings.redis_url, self.metrics.memory_error)
         self.queues = Queues(self.dispatcher, self.tasks.spawn, board)
         self.recorder = Recorder(self.ledger)
@@ -68,6 +72,16 @@ class Service:
         self._routing_log = settings.routing_log_file and RoutingLog(settings.routing_log_file)
 
         self.observers = self._observers()
+
+    def _open_database(self) -> "Database | None":
+        if not self.settings.database_url:
+            return None
+        # SQLAlchemy is slow to import, and a router without a database does without it.
+        from saar_router._database.database import Database
+
+        database = Database(self.settings.database_url)
+        self.metrics.sources.append(database.readings)
+        return database
 
     def _observers(self) -> list[Observer]:
         failures, identity = FailureLog(), IdentityWarning()
@@ -93,6 +107,9 @@ class Service:
         async with AsyncExitStack() as stack:
             for resource in (self.client, self.ledger, self.memory, self.queues):
                 stack.push_async_callback(resource.close)
+            if self.database:
+                stack.push_async_callback(self.database.close)
+                self.tasks.spawn(self.database.run())
             stack.push_async_callback(self.tasks.stop)
             stack.push_async_callback(self._flush)
             await self.loader.follow_sources(self.tasks)
