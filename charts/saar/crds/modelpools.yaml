@@ -121,10 +121,8 @@ spec:
                     - message: needs secretKeyRef; env is not allowed in a cluster
                       rule: has(self.secretKeyRef) && !has(self.env)
                   apis:
-                    default:
-                    - chat
-                    description: The APIs that the endpoints speak. Other requests are translated to the
-                      first.
+                    description: The APIs spoken. Others are translated to the first. Left out, the provider's,
+                      else chat.
                     items:
                       enum:
                       - chat
@@ -135,7 +133,8 @@ spec:
                     minItems: 1
                     type: array
                   endpoints:
-                    description: One base URL for each replica, such as http://127.0.0.1:8000/v1.
+                    description: One base URL for each replica, such as http://127.0.0.1:8000/v1. Left
+                      out, the provider's.
                     items:
                       maxLength: 1024
                       minLength: 1
@@ -143,6 +142,14 @@ spec:
                     maxItems: 64
                     minItems: 1
                     type: array
+                  headers:
+                    additionalProperties:
+                      x-kubernetes-preserve-unknown-fields: true
+                    default: {}
+                    description: Headers for every call. A value is text, or has env or secretKeyRef as
+                      apiKey has.
+                    maxProperties: 32
+                    type: object
                   omitFields:
                     default: []
                     description: Top-level fields that the router must not write, such as stream_options.
@@ -152,18 +159,49 @@ spec:
                       type: string
                     maxItems: 32
                     type: array
+                  provider:
+                    description: Who serves the model. It fills in endpoints and apis, and says what a
+                      request may hold.
+                    enum:
+                    - OpenAI
+                    - Anthropic
+                    - AzureOpenAI
+                    - Foundry
+                    - Bedrock
+                    - Gemini
+                    - DeepSeek
+                    - Mistral
+                    - xAI
+                    - Moonshot
+                    - OpenRouter
+                    - vLLM
+                    - SGLang
+                    - Ollama
+                    - llama.cpp
+                    type: string
+                  query:
+                    additionalProperties:
+                      maxLength: 1024
+                      minLength: 1
+                      type: string
+                    default: {}
+                    description: Query parameters for every call, such as api-version.
+                    maxProperties: 32
+                    type: object
                   systemFirstOnly:
                     default: false
                     description: In translated requests, send later system text as user text, for templates
                       that refuse it.
                     type: boolean
-                required:
-                - endpoints
                 type: object
                 x-kubernetes-validations:
                 - message: endpoints must be URLs such as http://host:8000/v1, without credentials or
                     a query
-                  rule: self.endpoints.all(e, e.matches(r'^(?i:https?)://[^/?#@\s]+(/[^?#\s]*)?$'))
+                  rule: '!has(self.endpoints) || self.endpoints.all(e, e.matches(r''^(?i:https?)://[^/?#@\s]+(/[^?#\s]*)?$''))'
+                - message: needs endpoints or a provider; AzureOpenAI, Foundry, Bedrock need endpoints
+                    too
+                  rule: has(self.endpoints) || has(self.provider) && !(self.provider in ['AzureOpenAI',
+                    'Foundry', 'Bedrock'])
               maxConcurrentRequests:
                 description: The most calls in flight on one replica. Others wait within queue's limits.
                   Left out, any.

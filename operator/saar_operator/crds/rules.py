@@ -8,6 +8,7 @@ from typing import NamedTuple
 from pydantic import BaseModel
 
 from saar_router.resources._caller import Budget
+from saar_router.resources._providers import PROFILES
 from saar_router.resources.decision import Calibration, DecisionSpec, Selector
 from saar_router.resources.match import Conditions
 from saar_router.resources.pool import ApiKey, External, PoolSpec
@@ -40,6 +41,7 @@ def _reserved(flag: str, remedy: str) -> Rule:
 
 
 _UPGRADE = "since sessions are locked to the pool; add a new pool and cordon this one"
+_WITHOUT_ENDPOINT = [str(name) for name, profile in PROFILES.items() if not profile.has_endpoint]
 
 RULES: dict[type[BaseModel], list[Rule]] = {
     PoolSpec: [
@@ -61,9 +63,14 @@ RULES: dict[type[BaseModel], list[Rule]] = {
     EnvVar: [_one_of("value", "valueFrom")],
     External: [
         Rule(
+            "!has(self.endpoints) || "
             r"self.endpoints.all(e, e.matches(r'^(?i:https?)://[^/?#@\s]+(/[^?#\s]*)?$'))",
             "endpoints must be URLs such as http://host:8000/v1, without credentials or a query",
-        )
+        ),
+        Rule(
+            f"has(self.endpoints) || has(self.provider) && !(self.provider in {_WITHOUT_ENDPOINT})",
+            f"needs endpoints or a provider; {', '.join(_WITHOUT_ENDPOINT)} need endpoints too",
+        ),
     ],
     ApiKey: [_only_reference("env", "secretKeyRef")],
     Calibration: [_only_reference("file", "configMapKeyRef")],

@@ -11,7 +11,7 @@ _ROUTER = {
     "cluster.names": "cluster._contract.names",
     "cluster.pods": "cluster._contract.pods",
     "cluster.report": "cluster._contract.report",
-    "cluster.routing_map": "cluster._contract.routing_map",
+    "cluster.routing_map": "_compat.routing_map cluster._contract.routing_map",
     "memory.backlog": "memory._sessions.backlog",
     "memory.contract": "memory._sessions.contract",
     "memory.keys": "memory._sessions.keys",

@@ -14,12 +14,13 @@ from saar_router.cluster._contract.names import ROUTING_MAP
 from saar_router.cluster._contract.routing_map import (
     Entry,
     calibration_of,
-    key_ref,
     key_slot,
     read_entries,
     require_format,
+    secret_refs,
 )
 from saar_router.cluster._kube.kinds import Object
+from saar_router.resources._external import secret_name
 from saar_router.resources._findings import Finding
 from saar_router.resources._kinds import KINDS, AnyResource, Key
 from saar_router.resources.configuration import Configuration, ConfigurationError
@@ -33,7 +34,7 @@ RETRY_SECONDS = 300
 class _Part(NamedTuple):
     entry: Entry
     resource: AnyResource
-    api_key: str | None
+    secrets: Mapping[str, str]
     calibration: bytes | None
 
 
@@ -68,7 +69,7 @@ class Assembly:
             try:
                 resource = known.resource if known and known.entry == entry else entry.resource()
                 parts[key] = _Part(
-                    entry, resource, _api_key(resource, keys), _calibration(resource, config_maps)
+                    entry, resource, _secrets(resource, keys), _calibration(resource, config_maps)
                 )
             except ConfigurationError as error:
                 hold_back(key, error)
@@ -104,7 +105,7 @@ class Assembly:
 def _configuration(parts: Mapping[Key, _Part]) -> Configuration:
     named = [(key.name, part) for key, part in parts.items()]
     configuration = Configuration(
-        pool_keys={n: p.api_key for n, p in named if p.api_key is not None},
+        pool_keys={name: value for _, p in named for name, value in p.secrets.items()},
         calibrations={n: p.calibration for n, p in named if p.calibration is not None},
     )
     for key, part in parts.items():
@@ -112,14 +113,16 @@ def _configuration(parts: Mapping[Key, _Part]) -> Configuration:
     return configuration
 
 
-def _api_key(resource: AnyResource, keys: Object | None) -> str | None:
-    ref = key_ref(resource)
-    if ref is None:
-        return None
-    if keys is None or key_slot(ref) not in keys.get("data", ()):
-        raise ConfigurationError("its API key has not arrived")
-    require_format(keys)
-    return base64.b64decode(keys["data"][key_slot(ref)]).decode()
+def _secrets(resource: AnyResource, keys: Object | None) -> dict[str, str]:
+    secrets = {}
+    for header, ref in secret_refs(resource).items():
+        if keys is None or key_slot(ref) not in keys.get("data", ()):
+            what = f"header {header}" if header else "API key"
+            raise ConfigurationError(f"its {what} has not arrived")
+        require_format(keys)
+        value = base64.b64decode(keys["data"][key_slot(ref)]).decode()
+        secrets[secret_name(resource.name, header)] = value
+    return secrets
 
 
 def _calibration(resource: AnyResource, config_maps: Mapping[str, Object]) -> bytes | None:

@@ -23,7 +23,7 @@ class Configuration:
     decisions: Mapping[str, RoutingDecision] = field(default_factory=dict)
     callers: Mapping[str, Caller] = field(default_factory=dict)
     pool_keys: Mapping[str, str] = field(default_factory=dict, repr=False)
-    """Each pool's API key, by the pool's name."""
+    """Each pool's API key, by the pool's name, and its secret headers, as POOL/HEADER."""
     calibrations: Mapping[str, bytes] = field(default_factory=dict, repr=False)
     """Each decision's calibration file, by the decision's name."""
     misspellings: Sequence[Finding] = field(default=(), compare=False)

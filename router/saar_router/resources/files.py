@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from saar_router.resources._external import is_header_value, secret_name
 from saar_router.resources._findings import Finding
 from saar_router.resources._kinds import KIND_NAMES, KINDS, Key, key_of
 from saar_router.resources._references import missing_pools, shadowed_models
@@ -96,19 +97,22 @@ class FileLoad:
         KINDS[key.kind].held_by(self.configuration)[key.name] = resource
         self._misspellings += (replace(m, file=str(file)) for m in misspellings(manifest, resource))
         match resource:
-            case ModelPool(spec=spec) if spec.external and spec.external.api_key:
-                self._resolve_key(key, spec.external.api_key)
+            case ModelPool(spec=spec) if spec.external:
+                for header, source in spec.external.secrets.items():
+                    self._resolve_secret(key, header, source)
             case RoutingDecision(spec=rules) if rules.selector.calibration:
                 self._resolve_calibration(key, rules.selector.calibration)
 
-    def _resolve_key(self, pool: Key, source: ApiKey) -> None:
-        at = self._at(pool, "spec.external.apiKey")
+    def _resolve_secret(self, pool: Key, header: str, source: ApiKey) -> None:
+        at = self._at(pool, f"spec.external.headers.{header}" if header else "spec.external.apiKey")
         if source.env is None:
             self._out_of_reach(at(message="secretKeyRef works only in a cluster; use env here"))
-        elif key := os.environ.get(source.env, "").strip():
-            self._keys[pool.name] = key
-        else:
+        elif not (value := os.environ.get(source.env, "").strip()):
             self._out_of_reach(at(message=f"the variable {source.env} is not set"))
+        elif header and not is_header_value(value):
+            self._out_of_reach(at(message=f"the variable {source.env} is not printable ASCII"))
+        else:
+            self._keys[secret_name(pool.name, header)] = value
 
     def _resolve_calibration(self, decision: Key, source: Calibration) -> None:
         at = self._at(decision, "spec.selector.calibration")

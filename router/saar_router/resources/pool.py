@@ -1,39 +1,22 @@
 """ModelPool: one model, what it costs, and where it runs."""
 
 from typing import Annotated, Literal, Self
-from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 
+from saar_router.resources._api import Api as Api
+from saar_router.resources._external import ApiKey as ApiKey
+from saar_router.resources._external import External as External
+from saar_router.resources._providers import PROFILES, Profile, Provider
 from saar_router.resources.base import (
     Amount,
     Count,
-    FromText,
-    KeyRef,
-    Keyword,
     Resource,
     Schema,
     Share,
     Text,
 )
 from saar_router.resources.vllm import Vllm
-
-
-class Api(Keyword):
-    CHAT = "chat"
-    RESPONSES = "responses"
-    MESSAGES = "messages"
-
-
-def _check_base_url(url: str) -> str:
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-        raise ValueError("must be a URL such as http://127.0.0.1:8000/v1")
-    if parts.username or parts.password or parts.query or parts.fragment:
-        raise ValueError("must hold no credentials, query or fragment; a key goes in apiKey")
-    if any(character.isspace() for character in url):
-        raise ValueError("must hold no white space")
-    return url.rstrip("/")
 
 
 class Price(Schema):
@@ -66,39 +49,6 @@ class Supports(Schema):
 
     tools: bool = True
     """Whether the model can call tools. A vllm pool also needs a toolCallParser."""
-
-
-class ApiKey(Schema):
-    env: Text | None = None
-    """The router's environment variable that holds the key. Not allowed in a cluster."""
-
-    secret_key_ref: KeyRef | None = None
-    """The Secret that holds the key. Works only in a cluster."""
-
-    @model_validator(mode="after")
-    def _one_source(self) -> Self:
-        if (self.env is None) == (self.secret_key_ref is None):
-            raise ValueError("needs exactly one of env and secretKeyRef")
-        return self
-
-
-class External(Schema):
-    endpoints: Annotated[
-        list[Annotated[Text, AfterValidator(_check_base_url)]], Field(min_length=1, max_length=64)
-    ]
-    """One base URL for each replica, such as http://127.0.0.1:8000/v1."""
-
-    apis: Annotated[list[Annotated[Api, FromText]], Field(min_length=1, max_length=3)] = [Api.CHAT]
-    """The APIs that the endpoints speak. Other requests are translated to the first."""
-
-    api_key: ApiKey | None = None
-    """The key sent to the endpoints. Left out, none is sent."""
-
-    system_first_only: bool = False
-    """In translated requests, send later system text as user text, for templates that refuse it."""
-
-    omit_fields: Annotated[list[Text], Field(max_length=32)] = []
-    """Top-level fields that the router must not write, such as stream_options."""
 
 
 class Queue(Schema):
@@ -158,6 +108,10 @@ class PoolSpec(Schema):
     @property
     def apis(self) -> list[Api]:
         return self.external.apis if self.external else list(Api)
+
+    @property
+    def profile(self) -> Profile:
+        return self.external.profile if self.external else PROFILES[Provider.VLLM]
 
     @property
     def takes_tools(self) -> bool:

@@ -13,10 +13,14 @@ URL = "http://models.invalid/v1"
 REF = {"name": "keys", "key": "key"}
 BOUNDS = {"minContextTokens": 2, "maxContextTokens": 1}
 
+BY_PROVIDER = {"provider": "Anthropic", "headers": {"a": "text", "b": {"secretKeyRef": REF}}}
 WRONG_ANYWHERE = {
     "needs exactly one of vllm and external": resource("ModelPool", "p", {"model": "m"}),
     "needs exactly one of value and valueFrom": vllm_pool("p", {"env": [{"name": "A"}]}),
     "endpoints must be URLs": external_pool("p", "http://user:key@models.invalid/v1"),
+    "needs endpoints": resource(
+        "ModelPool", "p", {"model": "m", "external": {"provider": "Bedrock"}}
+    ),
     "minContextTokens exceeds": decision("d", "p", matches=[BOUNDS]),
     "not: Invalid value": decision("d", "p", matches=[{"not": BOUNDS}]),
     "Classifier and Escalation need": decision("d", "p", selector={"type": "Classifier"}),
@@ -87,6 +91,7 @@ def test_a_pool_keeps_its_model(cluster, message):
         vllm_pool("least", {"resources": {"limits": {"cpu": 8, "memory": "1.5Gi"}}}),
         vllm_pool("placed", {"placement": {"affinity": {"nodeAffinity": {}}}}),
         external_pool("hosted", "HTTPS://[::1]:8443/v1/", {"apiKey": {"secretKeyRef": REF}}),
+        resource("ModelPool", "claude", {"model": "m", "external": BY_PROVIDER}),
         decision("least", "p"),
         decision("random", "p", "q", selector={"type": "Random"}, session={"latchOnly": ["q"]}),
         decision("judged", "p", selector={"type": "Escalation", "judge": {"pool": "j"}}),

@@ -4,14 +4,13 @@ import base64
 
 from saar_operator.plan._ownership import reference_to
 from saar_operator.plan._publish.routing import Routing
-from saar_operator.plan._publish.secrets import api_key
+from saar_operator.plan._publish.secrets import pool_secrets
 from saar_operator.plan.snapshot import Snapshot
 from saar_router.cluster._contract import names
 from saar_router.cluster._contract.pods import is_terminating
 from saar_router.cluster._contract.routing_map import (
     FORMAT_ANNOTATION,
     FORMAT_VERSION,
-    key_ref,
     key_slot,
     map_data,
 )
@@ -25,8 +24,9 @@ def routing_map(routing: Routing, snapshot: Snapshot) -> Object:
 def pool_keys(routing: Routing, snapshot: Snapshot) -> Object:
     """Copies, so that the routers, which face clients, may read no other Secret."""
     data = {
-        key_slot(ref): base64.b64encode(api_key(ref, snapshot.secrets).encode()).decode()
-        for ref in filter(None, map(key_ref, routing.pools.values()))
+        key_slot(ref): base64.b64encode(value.encode()).decode()
+        for pool in routing.pools.values()
+        for ref, value in pool_secrets(pool, snapshot.secrets).items()
     }
     return _manifest("Secret", names.POOL_KEYS_SECRET, data, snapshot)
 

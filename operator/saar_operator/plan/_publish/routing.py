@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from saar_operator.plan._publish.secrets import api_key
+from saar_operator.plan._publish.secrets import pool_secrets
 from saar_operator.plan._publish.served import as_served
 from saar_operator.plan._verdicts import Fault, Verdict
 from saar_operator.plan.snapshot import Snapshot
@@ -19,7 +19,6 @@ from saar_router.cluster._contract.routing_map import (
     CAPACITY_BYTES,
     Entry,
     entry_for,
-    key_ref,
     read_entries,
 )
 from saar_router.cluster._kube.kinds import Object
@@ -118,7 +117,9 @@ def _without_missing_key(resource: AnyResource, snapshot: Snapshot) -> AnyResour
         _check_references(resource, snapshot)
     except Fault:
         assert isinstance(resource, ModelPool) and resource.spec.external
-        keyless = resource.spec.external.model_copy(update={"api_key": None})
+        external = resource.spec.external
+        plain = {name: text for name, text in external.headers.items() if isinstance(text, str)}
+        keyless = external.model_copy(update={"api_key": None, "headers": plain})
         return _cordoned(resource, external=keyless)
     return resource
 
@@ -136,8 +137,13 @@ def _parse(item: Object) -> AnyResource:
 
 
 def _check_references(resource: AnyResource, snapshot: Snapshot) -> None:
-    if ref := key_ref(resource):
-        api_key(ref, snapshot.secrets)
+    external = resource.spec.external if isinstance(resource, ModelPool) else None
+    for header, source in external.secrets.items() if external else ():
+        # The CRD refuses this for apiKey, but cannot look into a header's value.
+        if header and source.env:
+            message = "needs secretKeyRef; env is not allowed in a cluster"
+            raise Fault("Invalid", f"spec.external.headers.{header}: {message}")
+    pool_secrets(resource, snapshot.secrets)
 
 
 def _check_names(resource: AnyResource, routing: Routing, snapshot: Snapshot) -> None:

@@ -6,7 +6,10 @@ from collections.abc import Mapping
 
 from saar_operator.plan._verdicts import Fault
 from saar_router.cluster._contract.names import SECRET_LABELS, selector
+from saar_router.cluster._contract.routing_map import secret_refs
 from saar_router.cluster._kube.kinds import Object
+from saar_router.resources._external import is_header_value
+from saar_router.resources._kinds import AnyResource
 from saar_router.resources.base import KeyRef
 from saar_router.resources.vllm import Vllm
 
@@ -14,8 +17,7 @@ LONGEST_KEY = 4096
 
 
 def api_key(ref: KeyRef, secrets: Mapping[str, Object]) -> str:
-    # A key taken from a file ends in a line break, and may start with a byte order mark.
-    key = base64.b64decode(_value(ref, secrets)).decode("utf-8-sig", errors="replace").strip()
+    key = _text(ref, secrets)
     if len(key) > LONGEST_KEY or not re.fullmatch(r"[!-~]+", key):
         raise Fault(
             "InvalidSecret",
@@ -23,6 +25,30 @@ def api_key(ref: KeyRef, secrets: Mapping[str, Object]) -> str:
             f"1 to {LONGEST_KEY} ASCII characters without white space",
         )
     return key
+
+
+def pool_secrets(resource: AnyResource, secrets: Mapping[str, Object]) -> dict[KeyRef, str]:
+    """The values of a pool's key and of its secret headers."""
+    return {
+        ref: (_header_value if header else api_key)(ref, secrets)
+        for header, ref in secret_refs(resource).items()
+    }
+
+
+def _header_value(ref: KeyRef, secrets: Mapping[str, Object]) -> str:
+    value = _text(ref, secrets)
+    if not is_header_value(value):
+        raise Fault(
+            "InvalidSecret",
+            f"{ref.key} in Secret {ref.name} must hold only a header's value: "
+            f"1 to {LONGEST_KEY} printable ASCII characters",
+        )
+    return value
+
+
+def _text(ref: KeyRef, secrets: Mapping[str, Object]) -> str:
+    # A value taken from a file ends in a line break, and may start with a byte order mark.
+    return base64.b64decode(_value(ref, secrets)).decode("utf-8-sig", errors="replace").strip()
 
 
 def check_pod_secrets(vllm: Vllm, secrets: Mapping[str, Object]) -> None:

@@ -78,9 +78,11 @@ def require_format(item: Object) -> None:
         )
 
 
-def key_ref(resource: AnyResource) -> KeyRef | None:
+def secret_refs(resource: AnyResource) -> dict[str, KeyRef]:
+    """The Secrets that a pool's calls need, by header. The API key's has an empty name."""
     external = resource.spec.external if isinstance(resource, ModelPool) else None
-    return external.api_key.secret_key_ref if external and external.api_key else None
+    sources = external.secrets if external else {}
+    return {name: each.secret_key_ref for name, each in sources.items() if each.secret_key_ref}
 
 
 def key_slot(ref: KeyRef) -> str:

@@ -9,11 +9,13 @@ from collections.abc import Mapping
 from enum import Enum, auto
 from types import TracebackType
 from typing import NamedTuple, Self
+from urllib.parse import quote, urlencode
 
 from saar_router.policy.state import Pool, Replica
 from saar_router.protocols.errors import ApiError
 from saar_router.protocols.passage import broken_reply
 from saar_router.protocols.pool_errors import PoolError
+from saar_router.resources._external import secret_name
 from saar_router.resources.pool import Api
 from saar_router.upstream._calls.blame import Blame
 from saar_router.upstream._calls.pool_queue import PoolQueue
@@ -73,8 +75,12 @@ class Errand:
         self._client_headers = client_headers
 
     def call(self, target: Target, seconds: float) -> "Call":
-        key = self.pool_keys.get(target.pool.name)
-        return Call(self, target, pool_headers(target.api, key, self._client_headers), seconds)
+        pool, keys = target.pool, self.pool_keys
+        spec = pool.spec
+        headers = pool_headers(target.api, keys.get(pool.name), self._client_headers, spec.profile)
+        for name, value in spec.external.headers.items() if spec.external else ():
+            headers[name] = value if isinstance(value, str) else keys[secret_name(pool.name, name)]
+        return Call(self, target, headers, seconds)
 
     async def fetch(
         self, target: Target, seconds: float, body: bytes, method: str = "POST", path: str = ""
@@ -114,7 +120,10 @@ class Call:
     async def send(self, body: bytes, method: str = "POST", path: str = "") -> PoolResponse:
         """Returns a 2xx response once its headers have come. The path defaults to the API's own."""
         pool, replica, api = self._target
-        sending = self._errand.client.call(method, replica, path or PATHS[api], self._headers, body)
+        path = path or PATHS[api]
+        if (external := pool.spec.external) and external.query:
+            path += ("&" if "?" in path else "?") + urlencode(external.query, quote_via=quote)
+        sending = self._errand.client.call(method, replica, path, self._headers, body)
         del body  # A pool may take minutes to answer.
         response = self._response = await sending
         if 200 <= response.status < 300:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from yarl import URL
 
 from saar_router.policy.state import Replica
+from saar_router.resources._providers import NO_PROFILE, Profile
 from saar_router.resources.pool import Api
 from saar_router.upstream._http.connections import (
     IDLE_SECONDS,
@@ -47,16 +48,17 @@ _FIXED_LINES = tuple(map(": ".join, _FIXED_HEADERS.items()))
 _STALE_SECONDS = IDLE_SECONDS + 1
 
 
-def pool_headers(api: Api, key: str | None, client: Mapping[str, str]) -> dict[str, str]:
+def pool_headers(
+    api: Api, key: str | None, client: Mapping[str, str], profile: Profile = NO_PROFILE
+) -> dict[str, str]:
     headers = {name: client[name] for name in _FORWARDED if name in client}
     headers["content-type"] = "application/json"
     headers.setdefault("user-agent", "saar")
-    if key:
-        headers["authorization"] = f"Bearer {key}"
     if api is Api.MESSAGES:
         headers.setdefault("anthropic-version", "2023-06-01")
-        if key:
-            headers["x-api-key"] = key
+    if key:
+        for name in profile.messages_key_headers if api is Api.MESSAGES else profile.key_headers:
+            headers[name] = f"Bearer {key}" if name == "authorization" else key
     return headers
 
 
