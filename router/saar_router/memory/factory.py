@@ -39,6 +39,7 @@ def open_memory(
 
     # redis-py is slow to import, and a router on a laptop does without it.
     from saar_router.memory._sessions.resilient import ResilientMemory
+    from saar_router.memory.redis._spread_ledger import SpreadLedger
     from saar_router.memory.redis.client import Client
     from saar_router.memory.redis.ledger import RedisLedger
     from saar_router.memory.redis.store import RedisStore
@@ -46,5 +47,6 @@ def open_memory(
     target = parse_redis_url(redis_url)
     store = RedisStore(Client(target), ttl_seconds)
     # The ledger has connections of its own, so that no turn queues behind a page of traces.
-    ledger = RedisLedger(Client(target), trace_ttl_seconds, max_traces, on_error, rosters=rosters)
+    kind = SpreadLedger if target.layout == "cluster" else RedisLedger
+    ledger = kind(Client(target), trace_ttl_seconds, max_traces, on_error, rosters=rosters)
     return ResilientMemory(store, ttl_seconds, max_sessions, on_error), ledger

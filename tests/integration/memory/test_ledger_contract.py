@@ -118,6 +118,7 @@ async def test_the_lasting_table_written_longest_ago_gives_way(connect, any_url,
     assert found == [{"turns": 2}, {}, {"turns": 1}]
 
 
+@pytest.mark.parametrize("any_url", ["in-process", "redis"], indirect=True)
 async def test_old_rows_of_the_totals_are_merged_and_no_amount_is_lost(
     connect, any_url, monkeypatch
 ):

@@ -105,17 +105,22 @@ def test_in_an_outage_free_turns_are_served_and_no_lock_breaks(site, fault):
     assert "Traceback" not in a.log + b.log
 
 
-def test_after_an_empty_restart_a_router_keeps_what_it_knows_and_marks_each_guess(site):
-    known, unknown = open_loop(site.a), open_loop(site.a)
-    chain = Agent(site.a, "responses")
+def test_after_an_empty_restart_routers_write_back_what_they_know_and_mark_each_guess(site):
+    (gone,) = site.start_routers(site.redis.url, [])
+    known, unknown = open_loop(site.a), open_loop(gone)
+    known_chain, chain = Agent(site.a, "responses"), Agent(gone, "responses")
+    known_state = {"previous_response_id": known_chain.say("Task", HARD).json()["id"]}
     state = {"previous_response_id": chain.say("Task", HARD).json()["id"]}
+    gone.close()
 
     with stopped(site.redis):
         site.redis.erase()
         assert site.b.http.get("/v1/stats").json()["error"]["code"] == "memory_unavailable"
 
-    eventually(lambda: site.a.http.get("/v1/stats").is_success)
-    assert route_of(known.answer_tools(EASY)) == LOCKED
+    eventually(lambda: "which this router wrote again" in site.a.log)
+    assert route_of(retried(lambda: via(site.b, known).answer_tools(EASY))) == LOCKED
+    resumed = retried(lambda: via(site.b, known_chain).say("Next", EASY, **known_state))
+    assert route_of(resumed) == ("large", "provider_state_lock")
     guessed = retried(lambda: via(site.b, unknown).answer_tools(EASY))
     assert route_of(guessed) == ("small", "owner_unknown")
     assert route_of(via(site.a, unknown).answer_tools(HARD)) == ("small", "tool_loop_lock")

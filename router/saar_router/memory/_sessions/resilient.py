@@ -10,6 +10,7 @@ from typing import Any
 
 from saar_router.memory._sessions.backlog import Backlog
 from saar_router.memory._sessions.contract import MemoryUnavailable, SessionWrite, Snapshot
+from saar_router.memory._sessions.journal import Journal
 from saar_router.memory._sessions.local import LocalMemory, is_later
 from saar_router.memory._sessions.recent import Recent
 from saar_router.memory.redis.store import RedisStore
@@ -19,6 +20,9 @@ log = logging.getLogger(__name__)
 
 SETTLING_SECONDS = 2.0
 """For this long after a fault, the latest record may still be in another router's backlog."""
+
+_RESTORING_SECONDS = 1.0
+"""For this long after a reconnection, other routers may still be repeating their writes."""
 
 _RETRY_SECONDS = 0.2
 _CLOSING_SECONDS = 5
@@ -39,12 +43,21 @@ class ResilientMemory:
         self._writing: set[asyncio.Future[Any]] = set()
         self._outage: asyncio.Task[None] | None = None
         self._failed_at = 0.0
+        self._journal = Journal(store, max_sessions, ttl_seconds)
+        self._unsure_since: float | None = None
+        """When the first write failed that no replay of the journal has followed yet."""
+        self._restorer = self._loop.create_task(self._restore())
 
     async def read(self, session_key: str | None, owner_keys: Sequence[str]) -> Snapshot:
         if not session_key and not owner_keys:
             return Snapshot(now=self._now())
         try:
             snapshot = await self._store.read(session_key, owner_keys)
+            since_reconnection = self._store.client.seconds_since_reconnection()
+            if since_reconnection < _RESTORING_SECONDS and len(snapshot.owners) < len(owner_keys):
+                await asyncio.sleep(_RESTORING_SECONDS - since_reconnection)
+                snapshot = await self._store.read(session_key, owner_keys)
+                since_reconnection = self._store.client.seconds_since_reconnection()
         except MemoryUnavailable as error:
             self._note_failure(error)
             snapshot = await self._mirror.read(session_key, owner_keys)
@@ -68,10 +81,9 @@ class ResilientMemory:
         ):
             await self._reconcile(session_key, snapshot)
         self._mirror.adopt(session_key, snapshot)
-        client = self._store.client
         if owner_keys:
-            snapshot.degraded |= client.seconds_since_trouble() < SETTLING_SECONDS
-        snapshot.intact_since = max(0, snapshot.now - client.seconds_since_reconnection())
+            snapshot.degraded |= self._store.client.seconds_since_trouble() < SETTLING_SECONDS
+        snapshot.intact_since = max(0, snapshot.now - since_reconnection)
         return snapshot
 
     async def claim(self, expected_version: str, claimed: SessionWrite) -> bool:
@@ -104,6 +116,7 @@ class ResilientMemory:
         self._start_write(session, owners, None)
 
     async def close(self) -> None:
+        self._restorer.cancel()
         if self._writing:
             await asyncio.wait(self._writing)
         if self._outage:
@@ -141,6 +154,7 @@ class ResilientMemory:
             self._backlog.remove(latest, owners)
         any_version = latest is not None and self._is_detached(latest.key)
         now = self._now()
+        self._journal.writes.append((now, latest, owners))
         writing = self._store.start_write(session, owners, now, any_version=any_version)
         self._writing.add(writing)
         writing.add_done_callback(partial(self._after_write, latest, owners, now, finished))
@@ -163,9 +177,18 @@ class ResilientMemory:
     def _note_failure(self, error: BaseException) -> None:
         self._on_error()
         self._failed_at = time.monotonic()
+        self._unsure_since = self._unsure_since or self._now()
         if self._outage is None:
             log.warning("Redis is unavailable, so this router relies on what it knows: %s", error)
             self._outage = asyncio.create_task(self._recover())
+
+    async def _restore(self) -> None:
+        while True:
+            await self._store.client.next_reconnection()
+            now, failed_at, self._unsure_since = self._now(), self._unsure_since, None
+            sure_before = (failed_at or now) - SETTLING_SECONDS
+            if restored := await self._journal.replay(now, sure_before):
+                log.warning("Redis lacked %d records, which this router wrote again", restored)
 
     async def _recover(self) -> None:
         began = time.monotonic()

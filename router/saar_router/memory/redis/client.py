@@ -4,7 +4,7 @@ import asyncio
 import math
 import random
 import time
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import cycle
@@ -46,9 +46,10 @@ class Client:
     def __init__(self, target: Target) -> None:
         self._target = target
         self._loop = asyncio.get_running_loop()
+        self._replaced = asyncio.Event()
         self._seeds = cycle(target.addresses)
         self._sentinels = Sentinels(target) if target.layout == "sentinel" else None
-        self._entry = Link(self._dial_entry, self._on_refusal)
+        self._entry = self._link(self._dial_entry)
         self._entry_host = target.addresses[0].host
         self._shards: dict[Address, Link] = {}
         self._slots: list[Link] = []
@@ -78,6 +79,11 @@ class Client:
         links = (self._entry, *self._shards.values())
         return time.monotonic() - max(self._moved_at, *(link.reconnected_at for link in links))
 
+    async def next_reconnection(self) -> None:
+        """Returns once some keys may be served by another Redis than at the last return."""
+        await self._replaced.wait()
+        self._replaced.clear()
+
     async def close(self) -> None:
         self._closed = True
         if self._watcher:
@@ -86,6 +92,9 @@ class Client:
         await asyncio.gather(*(link.close() for link in (self._entry, *self._shards.values())))
         if self._sentinels:
             await self._sentinels.close()
+
+    def _link(self, connect: Callable[[], Awaitable[AbstractConnection]]) -> Link:
+        return Link(connect, self._on_refusal, self._replaced.set)
 
     async def _dial_entry(self) -> AbstractConnection:
         if self._sentinels:
@@ -143,7 +152,7 @@ class Client:
         # A node that does not know its own address names none.
         address = Address(host or self._entry_host, port)
         if address not in self._shards:
-            self._shards[address] = Link(partial(dial, self._target, address), self._on_refusal)
+            self._shards[address] = self._link(partial(dial, self._target, address))
         return self._shards[address]
 
     async def _follow_cluster(self) -> None:
@@ -168,6 +177,7 @@ class Client:
             current.update([primary, *replicas])
         if self._slots and slots != self._slots:
             self._moved_at = time.monotonic()
+            self._replaced.set()
         self._slots, self._slots_are_stale = slots, False
         for address in [address for address, link in self._shards.items() if link not in current]:
             await self._shards.pop(address).close()

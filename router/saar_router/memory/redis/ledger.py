@@ -1,4 +1,4 @@
-"""Traces and counters in Redis. They share one scope, so that a batch is one script call."""
+"""Traces and counters in one scope of Redis, so that a batch is one script call."""
 
 import asyncio
 import math
@@ -18,12 +18,6 @@ from saar_router.memory._sessions.contract import MemoryUnavailable
 from saar_router.memory.redis.client import Argument, Client
 from saar_router.memory.redis.scripts import APPEND, COUNTS, HEADCOUNT, PREFIX, TRACES
 
-_SCOPE = f"{PREFIX}{{ledger}}"
-_TRACE_KEYS = (f"{_SCOPE}traces", f"{_SCOPE}times", f"{_SCOPE}indexes")
-_TABLE = f"{_SCOPE}table:"
-_ROSTER = f"{_SCOPE}roster:"
-_TABLE_TIMES = f"{_SCOPE}lasting"
-_LASTING_KEYS = (_TABLE_TIMES, f"{_SCOPE}rows", _TABLE + TOTALS)
 # Redis serves nothing else during a script, so the batch that follows an outage goes in parts.
 _PART_SIZE = 250
 _RETRY_SECONDS = 0.25
@@ -48,8 +42,13 @@ class RedisLedger:
         on_error: Callable[[], None],
         *,
         rosters: RosterLimits = USUAL_ROSTERS,
+        _scope: str = "ledger",
     ) -> None:
         self._client = client
+        self._scope = scope = f"{PREFIX}{{{_scope}}}"
+        self._table, self._roster = f"{scope}table:", f"{scope}roster:"
+        self._trace_keys = (f"{scope}traces", f"{scope}times", f"{scope}indexes")
+        self._lasting_keys = (f"{scope}lasting", f"{scope}rows", self._table + TOTALS)
         self._ttl = math.ceil(ttl_seconds * 1000)
         self._limits = {
             "ttl": self._ttl,
@@ -61,7 +60,7 @@ class RedisLedger:
             "kept_rows": lasting.KEPT_ROWS,
         }
         self._on_error = on_error
-        self._writer_key = f"{_SCOPE}writer:{secrets.token_hex(8)}"
+        self._writer_key = f"{scope}writer:{secrets.token_hex(8)}"
         self._numbers = count(1)
         self._unconfirmed = deque[_Part]()
         self._sending = asyncio.Lock()
@@ -73,38 +72,36 @@ class RedisLedger:
     async def append(self, batch: Batch) -> None:
         await self._send_unconfirmed()
         self._unconfirmed.extend(self._parts(batch))
-        try:
-            with suppress(MemoryUnavailable):
-                await self._send_unconfirmed()
-        finally:
-            if self._unconfirmed and (self._repeater is None or self._repeater.done()):
-                self._repeater = asyncio.create_task(self._repeat())
+        await self._send_or_repeat()
 
     async def trace(self, trace_id: str) -> bytes | None:
-        return next(iter(await self._fetch_traces(trace_id)), None)
+        return next((data for _, data in await self._fetch_traces(trace_id)), None)
 
     async def traces(
         self, index: str, *, after: str | None, limit: int, newest_first: bool
     ) -> list[bytes]:
-        return await self._fetch_traces(_index_name(index), after or "", limit, int(newest_first))
+        return [data for _, data in await self._page(index, after, limit, newest_first)]
 
     async def counts(self, table: str) -> dict[str, float]:
-        reply = await self._run(COUNTS, _keys_to_read(table), [])
+        reply = await self._run(COUNTS, self._keys_to_read(table), [])
         return {
             field.decode(): float(amount)
             for field, amount in zip(reply[::2], reply[1::2], strict=True)
         }
 
     async def headcount(self, roster: str, within_seconds: float) -> int:
-        return int(await self._run(HEADCOUNT, [_ROSTER + roster], [within_seconds * 1000]))
+        return int(await self._run(HEADCOUNT, [self._roster + roster], [within_seconds * 1000]))
 
     async def close(self) -> None:
+        await self._finish()
+        await self._client.close()
+
+    async def _finish(self) -> None:
         self._keeper.cancel()
         if self._repeater:
             self._repeater.cancel()
         with suppress(MemoryUnavailable):
             await self._send_unconfirmed()
-        await self._client.close()
 
     def _parts(self, batch: Batch) -> Iterator[_Part]:
         tables = list(batch.counts)
@@ -120,14 +117,24 @@ class RedisLedger:
                 ],
                 "rosters": list(rosters.values()),
             }
-            keys = [self._writer_key, *_TRACE_KEYS, f"{_SCOPE}limit", *_LASTING_KEYS]
-            keys += [_TABLE + name for name in names] + [_ROSTER + name for name in rosters]
+            keys = [self._writer_key, *self._trace_keys, f"{self._scope}limit", *self._lasting_keys]
+            keys += [self._table + name for name in names] + [
+                self._roster + name for name in rosters
+            ]
             arguments: list[Argument] = [msgspec.msgpack.encode(header)]
             for trace in batch.traces[start : start + _PART_SIZE]:
                 indexes = "\t".join(map(_index_name, trace.indexes))
                 arguments += (trace.id, b"%b\n%b" % (indexes.encode(), trace.data))
             yield keys, arguments
             rosters = {}
+
+    async def _send_or_repeat(self) -> None:
+        try:
+            with suppress(MemoryUnavailable):
+                await self._send_unconfirmed()
+        finally:
+            if self._unconfirmed and (self._repeater is None or self._repeater.done()):
+                self._repeater = asyncio.create_task(self._repeat())
 
     async def _send_unconfirmed(self) -> None:
         async with self._sending:
@@ -149,11 +156,16 @@ class RedisLedger:
         while True:
             await asyncio.sleep(max(interval, _RETRY_SECONDS))
             with suppress(MemoryUnavailable):
-                await self._client.run(COUNTS, _keys_to_read(TOTALS), [])
+                await self._client.run(COUNTS, self._keys_to_read(TOTALS), [])
 
-    async def _fetch_traces(self, *query: Argument) -> list[bytes]:
-        records = await self._run(TRACES, _TRACE_KEYS, [self._ttl, *query])
-        return [record.partition(b"\n")[2] for record in records]
+    async def _page(
+        self, index: str, after: str | None, limit: int, newest_first: bool
+    ) -> list[tuple[str, bytes]]:
+        return await self._fetch_traces(_index_name(index), after or "", limit, int(newest_first))
+
+    async def _fetch_traces(self, *query: Argument) -> list[tuple[str, bytes]]:
+        found = await self._run(TRACES, self._trace_keys, [self._ttl, *query])
+        return [(trace_id.decode(), record.partition(b"\n")[2]) for trace_id, record in found]
 
     async def _run(self, script: str, keys: Sequence[str], arguments: Sequence[Argument]) -> Any:
         try:
@@ -162,9 +174,9 @@ class RedisLedger:
             self._on_error()
             raise
 
-
-def _keys_to_read(table: str) -> list[str]:
-    return [_TABLE + table, _TABLE_TIMES] if lasting.lasts(table) else [_TABLE + table]
+    def _keys_to_read(self, table: str) -> list[str]:
+        key = self._table + table
+        return [key, self._lasting_keys[0]] if lasting.lasts(table) else [key]
 
 
 def _index_name(name: str) -> str:

@@ -49,12 +49,14 @@ class Link:
         self,
         dial: Callable[[], Awaitable[AbstractConnection]],
         on_refusal: Callable[["Link", Command, ResponseError], None],
+        on_reconnection: Callable[[], None] = lambda: None,
     ) -> None:
         self.fault: str | None = None
         """Why the breaker is open. Commands fail at once until a new connection answers."""
         self.recovered_at = self.reconnected_at = -math.inf
         self._dial = dial
         self._on_refusal = on_refusal
+        self._on_reconnection = on_reconnection
         self._loop = asyncio.get_running_loop()
         self._unsent: list[bytes] = []
         self._unanswered = deque[Command]()
@@ -111,6 +113,7 @@ class Link:
                 connected_at = time.monotonic()
                 if attempt:
                     self.reconnected_at = connected_at
+                    self._on_reconnection()
                 if self.fault:
                     self.fault, self.recovered_at = None, connected_at
                 await self._serve(connection)

@@ -1,14 +1,15 @@
 -- KEYS: the traces, their times, their index entries.
 -- ARGV: lifetime in ms, then either an id, or an index, the id to continue past (or nothing),
 -- the limit, and 1 for the newest first.
--- Returns the records that have not expired.
+-- Returns those that have not expired, each as its id and its record.
 
 local time = redis.call('TIME')
 local oldest = time[1] * 1000 + time[2] / 1000 - ARGV[1]
 
 local function fetch(id)
   local stored = tonumber(redis.call('ZSCORE', KEYS[2], id))
-  return stored and stored > oldest and redis.call('HGET', KEYS[1], id) or nil
+  local record = stored and stored > oldest and redis.call('HGET', KEYS[1], id)
+  return record and {id, record} or nil
 end
 
 if #ARGV == 2 then return {fetch(ARGV[2])} end

@@ -2,6 +2,7 @@
 -- ARGV: lifetime in ms, the time of the write, 1 if it is being retried, each owner, then for a
 -- session its version, time of last use, state, and 1 if the state counts under any version.
 -- An owner's record is two lines: the time of the write, and the owner.
+-- Returns, for a retried write, how many of the owners were missing or older.
 
 local ttl, time, retried = unpack(ARGV, 1, 3)
 local owners = #KEYS
@@ -27,6 +28,7 @@ local function is_rival(record, owner)
   return string.sub(owner, 1, #pool) ~= pool and not string.find(record, '"broken":true', 1, true)
 end
 
+local lacked = 0
 for i = 1, owners do
   local owner = ARGV[i + 3]
   local is_call = string.find(owner, '"claimants":', 1, true)
@@ -34,9 +36,12 @@ for i = 1, owners do
   local stored = time .. '\n' .. owner
   -- After an outage, routers retry in any order. Otherwise arrival tells the order better than
   -- their estimates of the time do.
-  local is_late = retried == '1' and (tonumber(string.match(record, '^[^\n]*')) or 0) > tonumber(time)
+  local lead = retried == '1' and (tonumber(string.match(record, '^[^\n]*')) or 0) - time or 0
+  local is_late = lead > 0
+  if lead < 0 then lacked = lacked + 1 end
   if is_late then stored, record, owner = record, stored, string.match(record, '\n(.*)') or '' end
   local is_contested = is_call and is_rival(record, owner)
   if is_contested then stored = string.gsub(stored, '"claimants":1', '"claimants":2') end
   if is_contested or not is_late then redis.call('SET', KEYS[i], stored, 'PX', ttl) end
 end
+return lacked
