@@ -200,6 +200,12 @@ spec:
                                 maxLength: 1024
                                 minLength: 1
                                 type: string
+                              sessionShare:
+                                description: 'The session is in this stable share of all sessions, from
+                                  0 to 1: a canary or a holdout.'
+                                maximum: 1
+                                minimum: 0
+                                type: number
                               similarTo:
                                 description: The user's latest message is close in meaning to one of these
                                   example sentences.
@@ -241,6 +247,12 @@ spec:
                             maxLength: 1024
                             minLength: 1
                             type: string
+                          sessionShare:
+                            description: 'The session is in this stable share of all sessions, from 0
+                              to 1: a canary or a holdout.'
+                            maximum: 1
+                            minimum: 0
+                            type: number
                           similarTo:
                             description: The user's latest message is close in meaning to one of these
                               example sentences.
@@ -385,6 +397,12 @@ spec:
                           maxLength: 1024
                           minLength: 1
                           type: string
+                        sessionShare:
+                          description: 'The session is in this stable share of all sessions, from 0 to
+                            1: a canary or a holdout.'
+                          maximum: 1
+                          minimum: 0
+                          type: number
                         similarTo:
                           description: The user's latest message is close in meaning to one of these example
                             sentences.
@@ -426,6 +444,12 @@ spec:
                       maxLength: 1024
                       minLength: 1
                       type: string
+                    sessionShare:
+                      description: 'The session is in this stable share of all sessions, from 0 to 1:
+                        a canary or a holdout.'
+                      maximum: 1
+                      minimum: 0
+                      type: number
                     similarTo:
                       description: The user's latest message is close in meaning to one of these example
                         sentences.
@@ -508,6 +532,7 @@ spec:
                 default:
                   confirmations: 2
                   escalateMidLoop: false
+                  successValue: 10
                   type: Hybrid
                 description: Names the preferred pool for a turn.
                 properties:
@@ -575,6 +600,12 @@ spec:
                     description: 'Makes Random repeatable: the same session and turn get the same pool
                       on every router.'
                     type: integer
+                  successValue:
+                    default: 10
+                    description: 'For Learned: what a successful session is worth, in the currency of
+                      the pools'' prices.'
+                    minimum: 0
+                    type: number
                   type:
                     default: Hybrid
                     description: How a turn's preferred pool is named.
@@ -585,6 +616,7 @@ spec:
                     - Classifier
                     - Escalation
                     - Stage
+                    - Learned
                     type: string
                 type: object
                 x-kubernetes-validations:

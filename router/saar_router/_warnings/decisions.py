@@ -8,6 +8,7 @@ from saar_router.resources._kinds import key_of
 from saar_router.resources.decision import (
     DecisionSpec,
     RoutingDecision,
+    Selector,
     SelectorType,
     SessionPolicy,
 )
@@ -29,8 +30,15 @@ def _messages(decision: RoutingDecision, pools: Mapping[str, ModelPool]) -> Iter
             "Lookahead weighs quality and cost alone, "
             f"so it may overrule the pool that {spec.selector.type} names"
         )
+    if (
+        spec.selector.type is SelectorType.LEARNED
+        and spec.session.policy is SessionPolicy.LOOKAHEAD
+    ):
+        yield "Learned keeps each session on one pool, so Lookahead has nothing to plan"
     for setting in _unused_settings(spec):
         yield f"{spec.selector.type} ignores {setting}"
+    if spec.selector.type is SelectorType.LEARNED:
+        return
     if spec.session.policy is not SessionPolicy.SESSION_AWARE:
         return
     if _tells_equals_apart(spec, pools):
@@ -60,6 +68,9 @@ def _unused_settings(spec: DecisionSpec) -> Iterator[str]:
     selector = spec.selector
     if selector.judge and selector.type not in (SelectorType.CLASSIFIER, SelectorType.ESCALATION):
         yield "selector.judge; set selector.type to Classifier or Escalation"
+    is_valued = selector.success_value != Selector().success_value
+    if is_valued and selector.type is not SelectorType.LEARNED:
+        yield "selector.successValue; set selector.type to Learned"
     weights = {ref.weight for ref in spec.model_refs}
     if selector.type is not SelectorType.RANDOM and (selector.seed is not None or len(weights) > 1):
         yield "weight and selector.seed; set selector.type to Random"

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from saar_router.policy._learned.draw import Draw
 from saar_router.policy._lookahead.plan import Plan
 from saar_router.policy._session.price import SwitchPrice
 from saar_router.policy._signals.judging import JudgePrompt
@@ -41,6 +42,7 @@ class Reason(StrEnum):
     USER_TURN = "user_turn"
     SAME_USER_TURN = "same_user_turn"
     STICKY = "sticky"
+    DRAWN = "drawn"
     NOT_LATCHED = "not_latched"
     ESCALATED = "escalated"
     ESCALATED_MID_LOOP = "escalated_mid_loop"
@@ -91,6 +93,7 @@ class Choice:
     idle_seconds: float | None = None
     plan: Plan | None = None
     shadow: ShadowChoice | None = None
+    draw: Draw | None = None
 
 
 class Cause(StrEnum):

@@ -83,7 +83,7 @@ class Route:
         self.selector = decision.spec.selector
         self.refs = _refs(decision, pools)
         self.strongest_pool = strongest(self.refs).pool if self.refs else None
-        self.matcher = Matcher(decision.spec.matches)
+        self.matcher = Matcher(decision.spec.matches, self.name)
         try:
             self.calibration = None if calibration is None else DemandModel.from_bytes(calibration)
         except ValueError as error:

@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from saar_router.policy._learned.evidence import Experience
 from saar_router.policy._lookahead.outlook import Outlook
 from saar_router.policy._signals.matching import Similarities
 from saar_router.policy.routes import RoutingTable
-from saar_router.policy.state import Recall
+from saar_router.policy.state import Recall, Session
 from saar_router.policy.turn import Turn
 
 
@@ -33,3 +34,7 @@ class Situation:
     """The pools in whose queues this request would wait too long."""
     contended: bool = False
     """Other requests keep moving the session, so this turn is served without moving it."""
+    experience: Mapping[str, Experience] = field(default_factory=dict)
+    """What Learned knows of its pools, by decision."""
+    parent: Session | None = None
+    """For a sub-agent that Learned may have to draw for: the session that started it."""

@@ -61,6 +61,8 @@ class Session(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True, gc=
     displaced_at: float = 0.0
     short_of: str = ""
     """The better pool that its last free turn preferred, which goes for that turn's tool loop."""
+    drawn: tuple[tuple[str, str], ...] = ()
+    """Each Learned decision that has served it, with the pool that it drew."""
 
 
 class Owner(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):

@@ -85,6 +85,8 @@ class Turn:
 
     session_key: str = ""
     """Empty for a request without identity."""
+    family: str = ""
+    """Names the caller's session together with its sub-agents. Empty like `session_key`."""
     sequence: int = 0
     """How many requests this router has seen before."""
     draw: float = 0.0

@@ -7,7 +7,7 @@ from functools import partial
 from saar_router.policy.turn import Turn
 from saar_router.protocols.boilerplate import AFTER_COMPACTION
 from saar_router.protocols.errors import invalid_request
-from saar_router.protocols.identity import Identity
+from saar_router.protocols.identity import Identity, family_of
 from saar_router.protocols.requests import Request
 from saar_router.protocols.requests._newest_input import brings_image
 from saar_router.protocols.side_requests import side_request
@@ -16,13 +16,14 @@ from saar_router.protocols.side_requests import side_request
 def read_turn(
     request: Request, identity: Identity, headers: Mapping[str, str], caller: str
 ) -> Turn:
-    history = request.history
+    history, root = request.history, identity.parent_id or identity.session_id
     return Turn(
         model=request.model,
         api=request.api,
         caller=caller,
         headers=headers,
         subagent=identity.subagent,
+        family=family_of(caller, root) if root else "",
         side_request=side_request(request, identity, headers),
         user_text=history.latest_words,
         stated_demand=_stated_demand(headers.get("x-saar-demand", "").strip()),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import msgspec
 
+from saar_router.protocols.digest import digest
 from saar_router.protocols.errors import invalid_request
 from saar_router.protocols.requests.fields import MAX_IDENTIFIER_LENGTH
 
@@ -36,6 +37,16 @@ class Identity:
     subagent: bool
     codex: CodexTurn
     is_claude_code: bool
+    parent_id: str = ""
+    """From a client that gives each sub-agent a session of its own."""
+
+
+FAMILY_LENGTH = 16
+
+
+def family_of(caller: str, session_id: str) -> str:
+    """Names a session together with its sub-agents. Outcomes are stored under it."""
+    return digest(caller, session_id)[:FAMILY_LENGTH]
 
 
 def _first(headers: Mapping[str, str], names: tuple[str, ...]) -> str:
@@ -77,4 +88,5 @@ def identify(headers: Mapping[str, str]) -> Identity:
         codex=codex,
         is_claude_code="x-claude-code-session-id" in headers
         or headers.get("user-agent", "").startswith("claude-cli"),
+        parent_id=_first(headers, ("x-parent-session-id",)),
     )

@@ -26,6 +26,7 @@ class SelectorType(Keyword):
     CLASSIFIER = "Classifier"
     ESCALATION = "Escalation"
     STAGE = "Stage"
+    LEARNED = "Learned"
 
 
 class SessionPolicy(Keyword):
@@ -101,6 +102,9 @@ class Selector(Schema):
 
     seed: int | None = None
     """Makes Random repeatable: the same session and turn get the same pool on every router."""
+
+    success_value: Amount = 10
+    """For Learned: what a successful session is worth, in the currency of the pools' prices."""
 
     @model_validator(mode="after")
     def _settings_suit_type(self) -> Self:

@@ -94,6 +94,9 @@ class Conditions(Schema):
     reasoning_effort: _Efforts | None = None
     """The request's reasoning_effort, reasoning.effort or output_config.effort is one of these."""
 
+    session_share: Share | None = None
+    """The session is in this stable share of all sessions, from 0 to 1: a canary or a holdout."""
+
     @model_validator(mode="after")
     def _ordered_bounds(self) -> Self:
         least, most = self.min_context_tokens, self.max_context_tokens

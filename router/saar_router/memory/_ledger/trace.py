@@ -5,6 +5,7 @@ It holds no text of the conversation. Within one `version`, fields are only ever
 
 import msgspec
 
+from saar_router.policy._learned.draw import Draw
 from saar_router.policy._lookahead.plan import Plan
 from saar_router.policy._session.price import SwitchPrice
 from saar_router.policy._session.shadow import ShadowTurn
@@ -106,6 +107,8 @@ class Trace(msgspec.Struct, kw_only=True):
     idle_timeout_seconds: float | None = None
     escalation_streak: int | None = None
     lookahead: Plan | None = None
+    draw: Draw | None = None
+    """How Learned came to its preference."""
     shadow: ShadowTurn | None = None
     judge_calls: list[JudgeCall] = []
     memory_degraded: bool = False

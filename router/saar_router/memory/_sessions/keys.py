@@ -14,6 +14,11 @@ def session_key(caller: str, identity: Identity) -> str:
     return f"{{{digest(caller, identity.session_id, identity.agent_id)}}}s"
 
 
+def parent_key(caller: str, identity: Identity) -> str:
+    """The session that started a sub-agent."""
+    return f"{{{digest(caller, identity.parent_id or identity.session_id, '')}}}s"
+
+
 def opening_key(caller: str, history: History) -> str:
     """The session of a client that names none, by its first user message."""
     return f"{{{digest(caller, history.first_words)}}}s"

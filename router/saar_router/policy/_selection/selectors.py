@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from hashlib import blake2b
 
+from saar_router.policy._learned.draw import Draw, Ground, draw
+from saar_router.policy._learned.trust import trusted
 from saar_router.policy._signals.demand import demand_in_session
 from saar_router.policy._signals.judging import ESCALATE, classifier_prompt, escalation_prompt
 from saar_router.policy._signals.progress import is_struggling
@@ -22,6 +24,8 @@ class Opinion:
     urgent: bool = False
     """The session is in trouble, so moving up is worth any price."""
     streak: int | None = None
+    draw: Draw | None = None
+    """The session is to keep this pool, whatever the qualities."""
 
 
 def consult(situation: Situation, route: Route, refs: list[Ref]) -> Opinion | NeedVerdict:
@@ -50,7 +54,7 @@ def is_earned(route: Route, ideal: Ref, opinion: Opinion) -> bool:
     if opinion.demand is not None:
         stated = ideal.spec.min_demand
         return opinion.demand >= (place / len(listed) if stated is None else stated)
-    return opinion.urgent or place == 0
+    return opinion.urgent or opinion.draw is not None or place == 0
 
 
 def _expense(ref: Ref) -> tuple[float, float]:
@@ -86,17 +90,17 @@ def _static(situation: Situation, route: Route, refs: list[Ref]) -> Opinion:
 
 def _random(situation: Situation, route: Route, refs: list[Ref]) -> Opinion:
     turn, session = situation.turn, situation.recall.session
-    draw = turn.draw
+    lot = turn.draw
     if route.selector.seed is not None:
         place = (session.turns if session else 0) if turn.session_key else turn.sequence
         digest = blake2b(
             f"{route.selector.seed} {turn.session_key} {place}".encode(), digest_size=6
         )
-        draw = int.from_bytes(digest.digest()) / 2**48
+        lot = int.from_bytes(digest.digest()) / 2**48
 
     def pick(among: list[Ref]) -> Ref:
         # The draw is known to lie in the share of a pool that is out, so a stand-in needs another.
-        own_draw = draw if len(among) == len(refs) else draw * 2**10 % 1
+        own_draw = lot if len(among) == len(refs) else lot * 2**10 % 1
         remaining = own_draw * sum(ref.spec.weight for ref in among)
         for ref in among:
             remaining -= ref.spec.weight
@@ -139,6 +143,40 @@ def _stage(situation: Situation, route: Route, refs: list[Ref]) -> Opinion:
     return Opinion(strongest if struggling else weakest, urgent=struggling)
 
 
+def _learned(situation: Situation, route: Route, refs: list[Ref]) -> Opinion:
+    turn = situation.turn
+    # A session's lot stands in for the turn's, so that sibling sub-agents and a dry run agree.
+    seed = f"{route.name} {turn.family or turn.draw}"
+
+    def draw_among(among: list[Ref]) -> Draw:
+        among = [ref for ref in among if not ref.pool.spec.cordoned] or among
+        arms = [(ref.name, ref.pool.spec.model) for ref in among]
+        evidence = trusted(situation.experience.get(route.name, {}), arms, turn.caller, seed)
+        by_pool = {ref.name: each for ref, each in zip(among, evidence, strict=True)}
+        return draw(by_pool, route.selector.success_value, seed)
+
+    def stand_in(among: list[Ref]) -> Ref:
+        return _named(draw_among(among).pool, _first)(among)
+
+    drawn = _drawn_before(situation, route, refs) or draw_among(refs)
+    confidence = 1 / len(refs) if drawn.ground in (Ground.TRIAL, Ground.SPOT_CHECK) else 1.0
+    is_its_own = (session := situation.recall.session) and session.decision == route.name
+    otherwise = _unchanged(situation, stand_in) if is_its_own else stand_in
+    return Opinion(_named(drawn.pool, otherwise), confidence, draw=drawn)
+
+
+def _drawn_before(situation: Situation, route: Route, refs: list[Ref]) -> Draw | None:
+    names = [ref.name for ref in refs]
+    holders = (situation.recall.session, Ground.KEPT), (situation.parent, Ground.PARENT)
+    for session, ground in holders:
+        if session and (pool := dict(session.drawn).get(route.name)) in names:
+            return Draw(pool, ground)
+        # It is older than the selector, or its drawn pool cannot take such a turn.
+        if session and session.decision == route.name and session.pool in names:
+            return Draw(session.pool, ground)
+    return None
+
+
 _SELECTORS: dict[SelectorType, Callable[[Situation, Route, list[Ref]], Opinion | NeedVerdict]] = {
     SelectorType.HYBRID: _hybrid,
     SelectorType.STATIC: _static,
@@ -146,4 +184,5 @@ _SELECTORS: dict[SelectorType, Callable[[Situation, Route, list[Ref]], Opinion |
     SelectorType.CLASSIFIER: _classifier,
     SelectorType.ESCALATION: _escalation,
     SelectorType.STAGE: _stage,
+    SelectorType.LEARNED: _learned,
 }

@@ -82,6 +82,7 @@ def choose_freely(
         streak=opinion.streak,
         price=ruling.price,
         plan=ruling.plan,
+        draw=opinion.draw,
         shadow=None if afresh else _shadow(situation, route, refs, opinion),
     )
 
@@ -126,6 +127,8 @@ def _weigh(
         ruling = Ruling(preferred, Reason.NEW_SESSION)
         if policy:
             ruling = rule(situation, route, policy, session, candidates, preferred)
+        if opinion.draw:
+            return Ruling(preferred, Reason.DRAWN) if ruling.price else ruling
         if policy and POLICIES[policy].plans:
             ruling = overrule_by_plan(
                 situation, route, session, refs, candidates, preferred, ruling

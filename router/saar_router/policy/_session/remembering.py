@@ -6,7 +6,7 @@ from saar_router.policy._session.fallback import remember_home
 from saar_router.policy._session.policies import POLICIES
 from saar_router.policy._session.shadow import follow_shadow
 from saar_router.policy.outcome import Choice
-from saar_router.policy.routes import Ref
+from saar_router.policy.routes import Ref, Route
 from saar_router.policy.situation import Situation
 from saar_router.policy.state import Pool, Session
 from saar_router.policy.turn import SideRequest
@@ -52,9 +52,19 @@ def remember_choice(situation: Situation, choice: Choice) -> None:
         shadow=follow_shadow(situation, choice),
         short_of=short_of(choice.preferred, choice.pool) if choice.preferred else before.short_of,
     )
+    if route and choice.draw:
+        session = _with_draw(session, route, choice.draw.pool)
     if choice.home or (before.home and choice.home is not None):
         session = remember_home(before, session, choice.home)
     choice.session = session
+
+
+def _with_draw(session: Session, route: Route, pool: str) -> Session:
+    """The first draw stands for as long as the decision lists its pool."""
+    drawn = dict(session.drawn)
+    if any(ref.name == drawn.get(route.name) for ref in route.refs):
+        return session
+    return replace(session, drawn=tuple((drawn | {route.name: pool}).items()))
 
 
 def short_of(preferred: Ref, served: Pool) -> str:

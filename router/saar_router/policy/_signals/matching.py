@@ -5,6 +5,7 @@ from typing import Any
 
 import re2
 
+from saar_router.policy._signals.chance import point
 from saar_router.policy.turn import Turn
 from saar_router.resources.match import Conditions, Match, compile_regex
 
@@ -46,7 +47,12 @@ def _text_check(pattern: Any) -> _Check:
     return check
 
 
-def _checks(conditions: Conditions) -> list[_Check]:
+def _is_in_share(turn: Turn, decision: str, share: float) -> bool:
+    session = turn.family or turn.session_key
+    return bool(session) and point("share", decision, session) < share
+
+
+def _checks(conditions: Conditions, decision: str) -> list[_Check]:
     """The cheapest come first."""
     checks: list[_Check] = []
     if conditions.has_tools is not None:
@@ -64,6 +70,8 @@ def _checks(conditions: Conditions) -> list[_Check]:
     if conditions.headers:
         wanted = {name.lower(): value for name, value in conditions.headers.items()}.items()
         checks.append(lambda turn: all(turn.headers.get(name) == value for name, value in wanted))
+    if (share := conditions.session_share) is not None:
+        checks.append(lambda turn: _is_in_share(turn, decision, share))
     if efforts := conditions.reasoning_effort:
         checks.append(lambda turn: turn.reasoning_effort() in efforts)
     if conditions.keywords:
@@ -74,8 +82,8 @@ def _checks(conditions: Conditions) -> list[_Check]:
 
 
 class _AllOf:
-    def __init__(self, conditions: Conditions) -> None:
-        self._checks = _checks(conditions)
+    def __init__(self, conditions: Conditions, decision: str) -> None:
+        self._checks = _checks(conditions, decision)
         self._min_similarity = conditions.min_similarity
         self.examples = conditions.similar_to or []
 
@@ -91,10 +99,10 @@ class _AllOf:
 
 
 class Matcher:
-    def __init__(self, matches: list[Match]) -> None:
+    def __init__(self, matches: list[Match], decision: str = "") -> None:
         self._entries = [
             [
-                (_AllOf(conditions), wanted)
+                (_AllOf(conditions, decision), wanted)
                 for clause in (match, *match.all_of)
                 for conditions, wanted in ((clause, True), (clause.not_, False))
                 if conditions is not None

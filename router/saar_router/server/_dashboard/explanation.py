@@ -8,6 +8,7 @@ from saar_router.policy._lookahead.plan import Plan
 from saar_router.policy._session.price import MANY_SWITCHES, SwitchPrice
 from saar_router.policy.outcome import Cause, Reason
 from saar_router.resources.decision import SelectorType
+from saar_router.server._dashboard.draw_wording import draw_lines, draw_sentence
 from saar_router.server._dashboard.queue_wording import stop_line, wait_sentence
 
 # The reasons that are missing here are told by their numbers.
@@ -28,6 +29,7 @@ _RULES: dict[str, str] = {
     Reason.USER_TURN: "UserTurn chooses anew when the user writes.",
     Reason.SAME_USER_TURN: "UserTurn stays on {pool} until the user writes again.",
     Reason.STICKY: "Sticky keeps the session on {pool}, its first choice.",
+    Reason.DRAWN: "The session goes to its drawn pool at any price.",
     Reason.NOT_LATCHED: "latchOnly does not list {previous}: a switch is free.",
     Reason.ESCALATED: "The session is in trouble, so it moves up at any price.",
     Reason.ESCALATED_MID_LOOP: "The session is in trouble, so it moves up inside its tool loop.",
@@ -123,6 +125,8 @@ def _preference(trace: Trace) -> str:
         return f"{trace.candidates[0].pool} is the only candidate."
     if all(each.pool != pool for each in trace.candidates):
         return f"Otherwise {pool} would be preferred."
+    if trace.draw:
+        return draw_sentence(trace.draw)
     match trace.selector:
         case SelectorType.HYBRID:
             return _demand_against_thresholds(trace)
@@ -199,6 +203,7 @@ def details(trace: Trace) -> dict[str, list[str]]:
         ],
         "Switch price": _price(trace.switch_price) if trace.switch_price else [],
         "Lookahead": _plan(trace.lookahead) if trace.lookahead else [],
+        "Draw": draw_lines(trace.draw) if trace.draw else [],
         "Judge": [
             f"{call.pool}: {call.verdict or call.error}, after {call.latency_ms:,.0f} ms"
             for call in trace.judge_calls

@@ -13,14 +13,15 @@ from saar_router.policy.routes import Route
 from saar_router.policy.situation import Situation
 from saar_router.policy.state import Recall
 from saar_router.protocols.facts import read_turn
-from saar_router.protocols.identity import identify
+from saar_router.protocols.identity import family_of, identify
 from saar_router.protocols.passage import Passage
 from saar_router.protocols.requests import Request
 from saar_router.protocols.usage import Usage
+from saar_router.resources.decision import SelectorType
 from saar_router.server._inference.host import TurnHost
 from saar_router.server._inference.offload import LARGE_BODY_BYTES, LONG_TEXT_BYTES, in_thread
 from saar_router.server._inference.recollection import Recollection
-from saar_router.server._inference.tracing import new_trace, note_outcome
+from saar_router.server._inference.tracing import new_trace, note_outcome, replay_id
 from saar_router.server.settings import OnMemoryLoss
 from saar_router.upstream._calls.dispatcher import Purpose
 from saar_router.upstream._calls.judge import Judgement, ask_judge
@@ -62,9 +63,27 @@ class Routing:
         if self.identity.session_id:
             turn.session_key = keys.session_key(turn.caller, self.identity)
         elif await self._keys_on_opening():
-            turn.session_key = keys.opening_key(turn.caller, self.request.history)
-            self.trace.session_id = f"opening-{turn.session_key[1:17]}"
+            self._name_by_opening()
         self.situation.recall = await self.memory.read()
+        if turn.subagent and turn.family and self._may_draw():
+            parent = await self._service.memory.read(
+                keys.parent_key(turn.caller, self.identity), ()
+            )
+            self.situation.parent = parent.session
+
+    def _name_by_opening(self) -> None:
+        turn, trace = self.situation.turn, self.trace
+        turn.session_key = keys.opening_key(turn.caller, self.request.history)
+        trace.session_id = f"opening-{turn.session_key[1:17]}"
+        turn.family = turn.family or family_of(turn.caller, trace.session_id)
+        trace.id = replay_id(turn)
+        self.memory = Recollection(self._service.memory, self.request, turn, trace.id)
+
+    def _may_draw(self) -> bool:
+        routes = self.situation.table.routes_for(self.request.model)
+        return self.situation.recall.session is None and any(
+            route.selector.type is SelectorType.LEARNED for route in routes
+        )
 
     @property
     def _has_long_text(self) -> bool:

@@ -14,18 +14,24 @@ from saar_router.policy._settling.settle import Settlement
 from saar_router.policy.outcome import Choice, Refusal
 from saar_router.policy.situation import Situation
 from saar_router.policy.turn import Turn
-from saar_router.protocols.identity import Identity
+from saar_router.protocols.identity import FAMILY_LENGTH, Identity
 from saar_router.protocols.requests import Request
 from saar_router.server._observers.logs import name_turn_in_logs
 
 _TRACEPARENT = re.compile(r"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
 
 
+def replay_id(turn: Turn) -> str:
+    """It ends in its session's name, so that a rating finds the session with no index of turns."""
+    unique = secrets.token_hex(4 if turn.family else 4 + FAMILY_LENGTH // 2)
+    return f"{time.time_ns() // 1000:013x}{unique}{turn.family}"
+
+
 def new_trace(
     request: Request, identity: Identity, turn: Turn, headers: Mapping[str, str]
 ) -> Trace:
     trace = Trace(
-        id=f"{time.time_ns() // 1000:013x}{secrets.token_hex(8)}",
+        id=replay_id(turn),
         time=datetime.now(UTC).isoformat(timespec="milliseconds"),
         caller=turn.caller,
         user=turn.user,
@@ -75,7 +81,7 @@ def note_outcome(trace: Trace, situation: Situation, outcome: Choice | Refusal) 
     trace.switch_price = outcome.price
     trace.idle_seconds = outcome.idle_seconds
     trace.escalation_streak = outcome.streak
-    trace.lookahead = outcome.plan
+    trace.lookahead, trace.draw = outcome.plan, outcome.draw
 
 
 def note_settlement(

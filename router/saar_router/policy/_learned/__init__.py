@@ -1,0 +1,1 @@
+"""The Learned selector: rated sessions in, a pool for a new session out."""
