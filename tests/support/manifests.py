@@ -23,3 +23,7 @@ def decision(name, *refs, **spec):
     """A ref is a pool's name, or a whole modelRef."""
     model_refs = [{"name": ref} if isinstance(ref, str) else ref for ref in refs]
     return _resource("RoutingDecision", name, {"modelRefs": model_refs, **spec})
+
+
+def caller(name, **spec):
+    return _resource("Caller", name, spec)

@@ -5,6 +5,7 @@ from contextlib import suppress
 from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Any
+from urllib.parse import urlsplit
 
 import typer
 
@@ -14,6 +15,7 @@ from saar_router.server.settings import LogFormat, OnMemoryLoss, Settings
 
 _DAY = 24 * 3600
 _MEMORY, _POOLS, _LIMITS = "Memory", "Calls to pools", "Limits and shutdown"
+_SIGN_IN = "Sign-in with JWTs"
 
 log = logging.getLogger(__name__)
 
@@ -120,6 +122,17 @@ def serve(
             _MEMORY,
         ),
     ] = None,
+    jwt_issuer: Annotated[
+        str | None,
+        _option("JWT_ISSUER", "Accept this OpenID provider's tokens: their iss claim.", _SIGN_IN),
+    ] = None,
+    jwt_audience: Annotated[
+        str | None, _option("JWT_AUDIENCE", "What a token's aud claim must hold.", _SIGN_IN)
+    ] = None,
+    jwt_jwks_url: Annotated[
+        str | None,
+        _option("JWT_JWKS_URL", "The provider's signing keys. Left out, it is asked.", _SIGN_IN),
+    ] = None,
 ) -> None:
     """Run the router. It reloads the manifests and the keys file when they change."""
     options = {
@@ -131,8 +144,9 @@ def serve(
     from saar_router.server.run import run
 
     configure_logging(log_format)
+    _check_sign_in(settings)
     _check(settings)
-    if not api_keys_file and not _is_loopback(host):
+    if not api_keys_file and not jwt_issuer and not _is_loopback(host):
         log.warning("Listening on %s without --api-keys-file: anyone who reaches it is admin", host)
     run(settings)
 
@@ -171,6 +185,21 @@ def _check(settings: Settings) -> None:
             RoutingLog(settings.routing_log_file)
     except (ValueError, ConfigurationError) as error:
         fail(*str(error).splitlines())
+
+
+def _check_sign_in(settings: Settings) -> None:
+    if not (settings.jwt_issuer or settings.jwt_audience or settings.jwt_jwks_url):
+        return
+    if not (settings.jwt_issuer and settings.jwt_audience):
+        fail("JWTs need both --jwt-issuer and --jwt-audience", status=2)
+    flag = "--jwt-jwks-url" if settings.jwt_jwks_url else "--jwt-issuer"
+    with suppress(ValueError):
+        url = urlsplit(settings.jwt_jwks_url or settings.jwt_issuer)
+        if url.scheme in ("http", "https") and url.hostname:
+            if url.scheme == "http" and not _is_loopback(url.hostname):
+                log.warning("%s is plain HTTP: whoever can alter its answers can sign in", flag)
+            return
+    fail(f"{flag} must be an https:// URL", status=2)
 
 
 def _is_loopback(host: str) -> bool:

@@ -12,6 +12,7 @@ from saar_router.resources.pool import Api
 from saar_router.server._api.context import SCOPE_KEY, Admitted
 from saar_router.server._api.routes import api_of, other_routes
 from saar_router.server._callers.access import ANYONE, Caller
+from saar_router.server._callers.sign_in import not_ready, sign_in
 from saar_router.server._callers.users import with_stated_user
 from saar_router.server._inference.exchange import Exchange
 from saar_router.server._inference.offload import read_request
@@ -50,7 +51,7 @@ class App:
         connection, task = Connection(scope, receive, send, self._room), asyncio.current_task()
         assert task
         try:
-            caller = self._caller(path, connection)
+            caller = await self._caller(path, connection)
             api = _INFERENCE.get(path) if scope["method"] == "POST" else None
             if api or path in _DRY_RUNS:
                 self._admit(task)
@@ -73,18 +74,19 @@ class App:
             service.in_flight.discard(task)
             connection.release_body()
 
-    def _caller(self, path: str, connection: Connection) -> Caller:
-        api_keys = self._service.loaded.api_keys
-        if api_keys is None:
+    async def _caller(self, path: str, connection: Connection) -> Caller:
+        loaded = self._service.loaded
+        if loaded.admits_anyone:
             return with_stated_user(ANYONE, connection.headers)
         if path in _OPEN_PATHS or path.startswith(_OPEN_FOLDERS):
             return Caller("", admin=False)
-        return with_stated_user(api_keys.caller(connection.headers), connection.headers)
+        callers = loaded.configuration.callers if loaded.ready else None
+        return await sign_in(connection.headers, loaded.api_keys, loaded.tokens, callers)
 
     def _admit(self, task: asyncio.Task[None]) -> None:
         service, settings = self._service, self._settings
         if not service.loaded.ready:
-            raise ApiError(503, "not_ready", "The router has no configuration yet. Retry shortly.")
+            raise not_ready()
         if len(service.in_flight) >= settings.max_in_flight:
             message = f"The router is at its limit of {settings.max_in_flight} requests in flight."
             raise ApiError(503, "too_many_in_flight", message)

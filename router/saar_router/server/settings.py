@@ -44,5 +44,8 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     shutdown_timeout: float
     max_bytes_in_flight: int | None = None
     database_url: str | None = None
+    jwt_issuer: str | None = None
+    jwt_audience: str | None = None
+    jwt_jwks_url: str | None = None
     readings_folder: str | None = None
     """Where several workers exchange their metrics. It is no option: `run` makes it."""

@@ -22,7 +22,7 @@ def cluster_routes(service: ApiHost) -> APIRouter:
     def admit_operator(request: Request) -> None:
         given = request.headers.get("authorization", "").encode()
         has_token = hmac.compare_digest(given, f"Bearer {token}".encode())
-        if not (has_token if token else service.loaded.api_keys is None):
+        if not (has_token if token else service.loaded.admits_anyone):
             message = f"Give the operator and the routers the same {TOKEN_VARIABLE}."
             raise ApiError(401, "invalid_cluster_token", message)
 

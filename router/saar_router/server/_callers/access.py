@@ -73,12 +73,17 @@ class ApiKeys:
         return found[0] if found else None
 
     def caller(self, headers: Mapping[str, str]) -> Caller:
-        scheme, _, token = headers.get("authorization", "").partition(" ")
-        for key in (token if scheme.lower() == "bearer" else "", headers.get("x-api-key", "")):
-            if key and (caller := self._find(sha256(key.strip().encode()).digest())):
+        for key in _credentials(headers):
+            if key and (caller := self._find(sha256(key.encode()).digest())):
                 return caller
         message = "Send a valid API key, as a Bearer token or in x-api-key."
         raise ApiError(401, "invalid_api_key", message)
+
+
+def _credentials(headers: Mapping[str, str]) -> tuple[str, str]:
+    """The Bearer token and x-api-key. Either may be empty."""
+    scheme, _, token = headers.get("authorization", "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else "", headers.get("x-api-key", "").strip()
 
 
 def _parse(line: str) -> tuple[bytes, Caller]:

@@ -53,6 +53,8 @@ class Loader:
         if keys_file := self._settings.api_keys_file:
             note = partial(self._on_reload, "api_keys")
             reloaders.append(Reloader("API keys", lambda: [Path(keys_file)], self._load_keys, note))
+        if self._settings.jwt_issuer:
+            self._follow_issuer(tasks)
         if namespace := self._settings.namespace:
             # Only a router in a cluster pays for importing the Kubernetes client.
             from saar_router.cluster.follow import follow_cluster
@@ -83,12 +85,22 @@ class Loader:
             await self._prober.first_look(_FIRST_PROBE_SECONDS)
             self.loaded = replace(self.loaded, ready=True)
 
+    def _follow_issuer(self, tasks: Tasks) -> None:
+        from saar_router.server._callers.issuer import Issuer
+        from saar_router.server._callers.tokens import Tokens
+
+        settings, note = self._settings, partial(self._on_reload, "jwt_keys")
+        assert settings.jwt_issuer and settings.jwt_audience, "`saar serve` requires both"
+        issuer = Issuer(settings.jwt_issuer, settings.jwt_jwks_url, note)
+        self.loaded = replace(self.loaded, tokens=Tokens(issuer, settings.jwt_audience))
+        tasks.spawn(issuer.run())
+
     async def _load_keys(self) -> None:
         file = Path(self._settings.api_keys_file or "")
         keys = await asyncio.to_thread(ApiKeys, file, self.loaded.api_keys)
         self.loaded = replace(self.loaded, api_keys=keys)
         if not keys:
-            log.warning("%s holds no key, so every request is refused", file)
+            log.warning("%s holds no key, so every key is refused", file)
         if keys.faults:
             raise PartlyLoaded(*keys.faults)
 
