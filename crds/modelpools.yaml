@@ -64,6 +64,29 @@ spec:
           spec:
             description: What is wanted.
             properties:
+              adapter:
+                description: Serve a LoRA adapter on another pool's replicas. A pool needs this, vllm
+                  or external.
+                properties:
+                  pool:
+                    description: 'The base: the vllm or external pool whose replicas load the adapter.'
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                  source:
+                    description: A Hugging Face repository, or a folder that the replicas can read. A
+                      change reloads it.
+                    maxLength: 1024
+                    minLength: 1
+                    type: string
+                required:
+                - pool
+                - source
+                type: object
+                x-kubernetes-validations:
+                - message: adapter.pool is immutable, since sessions are locked to the pool; add a new
+                    pool and cordon this one
+                  rule: self.pool == oldSelf.pool
               allowedCallers:
                 description: The names of the API keys that may use this pool, on every path. Left out,
                   all.
@@ -82,13 +105,25 @@ spec:
                 description: Take no new sessions and keep serving locked turns. Sessions leave at a free
                   turn.
                 type: boolean
+              disruption:
+                description: What evictions, as in a node drain, may take of a vllm pool. Left out, one
+                  replica.
+                properties:
+                  maxUnavailable:
+                    default: 1
+                    description: How many replicas may be missing after an eviction, as 1 or 25%. 0 refuses
+                      all evictions.
+                    minimum: 0
+                    pattern: ^(100|[1-9]?[0-9])%$
+                    x-kubernetes-int-or-string: true
+                type: object
               drainTimeoutSeconds:
                 default: 600
                 description: How long a replica that is being removed may keep serving its sessions.
                 minimum: 0
                 type: integer
               external:
-                description: Use endpoints that run elsewhere. Exactly one of vllm and external is needed.
+                description: Use endpoints that run elsewhere. A pool needs this, vllm or adapter.
                 properties:
                   apiKey:
                     description: The key sent to the endpoints. Left out, none is sent.
@@ -288,8 +323,8 @@ spec:
                     type: boolean
                 type: object
               vllm:
-                description: Have the operator run the model with vLLM. Exactly one of vllm and external
-                  is needed.
+                description: Have the operator run the model with vLLM. A pool needs this, external or
+                  adapter.
                 properties:
                   aiter:
                     default: false
@@ -391,6 +426,12 @@ spec:
                       type: object
                     maxItems: 8
                     type: array
+                  maxAdapters:
+                    description: How many adapter pools the replicas may carry. Each takes GPU memory.
+                      Left out, none.
+                    maximum: 256
+                    minimum: 0
+                    type: integer
                   modelCache:
                     description: Keeps weights and compiled kernels. Left out, each new pod downloads
                       the model.
@@ -481,6 +522,14 @@ spec:
                     description: Annotations for the replicas' pods.
                     maxProperties: 64
                     type: object
+                  podLabels:
+                    additionalProperties:
+                      maxLength: 8192
+                      type: string
+                    description: Labels for the replicas' pods. Those that the operator sets cannot be
+                      changed.
+                    maxProperties: 64
+                    type: object
                   podSecurityContext:
                     description: A pod's securityContext, for instance to add the node's video and render
                       groups.
@@ -496,7 +545,8 @@ spec:
                     default:
                       limits: {}
                       requests: {}
-                    description: CPU and memory for each replica. The GPUs are added to these.
+                    description: CPU, memory and ephemeral-storage for each replica. The GPUs are added
+                      to these.
                     properties:
                       limits:
                         additionalProperties:
@@ -527,10 +577,38 @@ spec:
                     maxLength: 1024
                     minLength: 1
                     type: string
+                  rollout:
+                    description: How an update replaces replicas. Left out, one at a time, without a spare
+                      GPU.
+                    properties:
+                      maxSurge:
+                        description: How many extra replicas an update may start, on spare GPUs, as 1
+                          or 25%. Left out, 0.
+                        minimum: 0
+                        pattern: ^(100|[1-9]?[0-9])%$
+                        x-kubernetes-int-or-string: true
+                      maxUnavailable:
+                        description: How many replicas may be missing during an update. Left out, 0 with
+                          a maxSurge, else 1.
+                        minimum: 0
+                        pattern: ^(100|[1-9]?[0-9])%$
+                        x-kubernetes-int-or-string: true
+                    type: object
+                    x-kubernetes-validations:
+                    - message: a maxUnavailable of 0 needs a maxSurge above 0
+                      rule: '!has(self.maxUnavailable) || !(type(self.maxUnavailable) == int ? self.maxUnavailable
+                        == 0 : self.maxUnavailable == ''0%'') || has(self.maxSurge) && !(type(self.maxSurge)
+                        == int ? self.maxSurge == 0 : self.maxSurge == ''0%'')'
                   securityContext:
                     description: The container's securityContext. Left out, it cannot gain privileges.
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                  serviceAccountName:
+                    description: The replicas' ServiceAccount, for a cloud identity. Its API token is
+                      not mounted.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
                   sharedMemory:
                     default: 8Gi
                     description: The size of /dev/shm, through which the GPUs' workers talk.
@@ -572,6 +650,20 @@ spec:
                     maxLength: 1024
                     minLength: 1
                     type: string
+                  volumeMounts:
+                    description: Where vLLM's container mounts those volumes, as in a pod's spec.
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 32
+                    type: array
+                  volumes:
+                    description: As in a pod's spec. A Secret needs the label saar.dev/secret=true.
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    maxItems: 32
+                    type: array
                 type: object
                 x-kubernetes-validations:
                 - message: revision is immutable, since sessions are locked to the pool; add a new pool
@@ -592,12 +684,23 @@ spec:
                   rule: self.args.all(a, !a.matches('^--port(=|$)'))
                 - message: 'args must not hold --api-key: routers send no key to a vllm pool; use a NetworkPolicy'
                   rule: self.args.all(a, !a.matches('^--api[-_]key(=|$)'))
+                - message: serviceAccountName must not be one of SAAR's own accounts, which may read Secrets
+                  rule: '!has(self.serviceAccountName) || !(self.serviceAccountName in [''saar-operator'',
+                    ''saar-router''])'
             required:
             - model
             type: object
             x-kubernetes-validations:
-            - message: needs exactly one of vllm and external
-              rule: has(self.vllm) != has(self.external)
+            - message: needs exactly one of vllm and external, or else adapter
+              rule: '[has(self.vllm), has(self.external), has(self.adapter)].exists_one(given, given)'
+            - message: an adapter shares its base's queue; set it there
+              rule: '!has(self.adapter) || !has(self.queue)'
+            - message: an adapter shares its base's maxConcurrentRequests; set it there
+              rule: '!has(self.adapter) || !has(self.maxConcurrentRequests)'
+            - message: an adapter shares its base's disruption; set it there
+              rule: '!has(self.adapter) || !has(self.disruption)'
+            - message: disruption needs vllm, since only the operator's pods are evicted
+              rule: '!has(self.disruption) || has(self.vllm)'
             - message: model is immutable, since sessions are locked to the pool; add a new pool and cordon
                 this one
               rule: self.model == oldSelf.model

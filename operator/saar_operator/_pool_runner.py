@@ -32,11 +32,14 @@ _REFUSALS = (400, 403, 422, 500)
 class PoolRunner:
     """Whatever goes wrong with one pool is that pool's verdict, and holds up no other."""
 
-    def __init__(self, api: Api, applier: Applier, routers: Routers, vllm_image: str) -> None:
+    def __init__(
+        self, api: Api, applier: Applier, routers: Routers, vllm_image: str, ipv6: bool
+    ) -> None:
         self._api = api
         self._applier = applier
         self._routers = routers
         self._vllm_image = vllm_image
+        self._ipv6 = ipv6
         self._slots = asyncio.Semaphore(POOLS_AT_ONCE)
 
     async def run(self, routing: Routing, snapshot: Snapshot) -> dict[str, Object | Verdict | None]:
@@ -64,7 +67,7 @@ class PoolRunner:
             return NOT_APPLIED._replace(message=f"{NOT_APPLIED.message}: see its log")
 
     async def _carry_out(self, pool: ModelPool, snapshot: Snapshot) -> Object | None:
-        wanted = wanted_objects(pool, snapshot, self._vllm_image)
+        wanted = wanted_objects(pool, snapshot, self._vllm_image, ipv6=self._ipv6)
         applied = {}
         for manifest in wanted:
             live = snapshot.namesakes(manifest["metadata"]["name"]).get(manifest["kind"])

@@ -43,6 +43,10 @@ def operate(
     health_port: Annotated[
         int | None, typer.Option(min=1, max=65535, help="Serve /healthz on this port.")
     ] = None,
+    ipv6: Annotated[
+        bool,
+        typer.Option("--ipv6", help="Pods have IPv6 addresses, so vLLM and /healthz use those."),
+    ] = False,
 ) -> None:
     """Run the operator, in a pod or against the cluster that KUBECONFIG names."""
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
@@ -53,14 +57,14 @@ def operate(
         async with connect(credentials, namespace) as api, aiohttp.ClientSession() as session:
             await _wait_for_crds(api)
             routers = Routers(session, os.environ.get(TOKEN_VARIABLE, "").strip())
-            reconciler = Reconciler(api, routers, vllm_image, traffic_interval)
+            reconciler = Reconciler(api, routers, vllm_image, traffic_interval, ipv6=ipv6)
             log.info("Looking after the namespace %s at %s", namespace, credentials.host)
             async with asyncio.TaskGroup() as tasks:
                 rounds = [
                     tasks.create_task(each.run())
                     for each in (reconciler.publishing, reconciler.tending)
                 ]
-                await watch(reconciler, credentials, namespace, watch_timeout, health_port)
+                await watch(reconciler, credentials, namespace, watch_timeout, health_port, ipv6)
                 for task in rounds:
                     task.cancel()
 

@@ -27,18 +27,26 @@ log = logging.getLogger(__name__)
 
 REPUBLISH_SECONDS = 300
 
-_PASSING_REASONS = {PENDING.reason, NOT_APPLIED.reason, "RouterUnreachable"}
+_PASSING_REASONS = {PENDING.reason, NOT_APPLIED.reason, "RouterUnreachable", "Loading"}
 
 
 class Reconciler:
-    def __init__(self, api: Api, routers: Routers, vllm_image: str, traffic_seconds: float) -> None:
+    def __init__(
+        self,
+        api: Api,
+        routers: Routers,
+        vllm_image: str,
+        traffic_seconds: float,
+        *,
+        ipv6: bool = False,
+    ) -> None:
         self._api = api
         self._routers = routers
         self._traffic_seconds = traffic_seconds
         self._traffic_due = 0.0
         self._had_routers = False
         self._applier = Applier(api)
-        self._pools = PoolRunner(api, self._applier, routers, vllm_image)
+        self._pools = PoolRunner(api, self._applier, routers, vllm_image, ipv6)
         self._status_writer = StatusWriter(api)
         self.publishing = Rounds(self._publish, REPUBLISH_SECONDS, rest=0.2)
         self.tending = Rounds(self._tend, traffic_seconds, rest=0.5)

@@ -22,15 +22,17 @@ async def watch(
     namespace: str,
     watch_seconds: int,
     health_port: int | None,
+    ipv6: bool = False,
 ) -> None:
     """Returns on SIGTERM or SIGINT."""
+    host = "[::]" if ipv6 else "0.0.0.0"
     await kopf.operator(
         registry=_handlers(reconciler, credentials),
         settings=_settings(watch_seconds),
         namespaces=[namespace],
         standalone=True,
         identity=names.OPERATOR,  # type: ignore[arg-type]
-        liveness_endpoint=f"http://0.0.0.0:{health_port}/healthz" if health_port else None,
+        liveness_endpoint=f"http://{host}:{health_port}/healthz" if health_port else None,
     )
 
 

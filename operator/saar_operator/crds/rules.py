@@ -6,13 +6,16 @@ Each of the schema's cross-field validators has its twin here. The rest hold onl
 from typing import NamedTuple
 
 from pydantic import BaseModel
+from pydantic.alias_generators import to_camel
 
+from saar_router.resources._adapter import SETTINGS_OF_THE_BASE, Adapter
 from saar_router.resources._caller import Budget
+from saar_router.resources._disruption import Rollout
 from saar_router.resources._providers import PROFILES
 from saar_router.resources.decision import Calibration, DecisionSpec, Selector
 from saar_router.resources.match import Conditions
 from saar_router.resources.pool import ApiKey, External, PoolSpec
-from saar_router.resources.vllm import RESERVED_FLAGS, EnvVar, Vllm
+from saar_router.resources.vllm import _OWN_ACCOUNTS, RESERVED_FLAGS, EnvVar, Vllm
 
 
 class Rule(NamedTuple):
@@ -33,6 +36,10 @@ def _only_reference(local: str, reference: str) -> Rule:
     )
 
 
+def _is_zero(count: str) -> str:
+    return f"(type(self.{count}) == int ? self.{count} == 0 : self.{count} == '0%')"
+
+
 def _reserved(flag: str, remedy: str) -> Rule:
     pattern = "--" + flag.removeprefix("--").replace("-", "[-_]")
     return Rule(
@@ -45,7 +52,21 @@ _WITHOUT_ENDPOINT = [str(name) for name, profile in PROFILES.items() if not prof
 
 RULES: dict[type[BaseModel], list[Rule]] = {
     PoolSpec: [
-        _one_of("vllm", "external"),
+        Rule(
+            "[has(self.vllm), has(self.external), has(self.adapter)].exists_one(given, given)",
+            "needs exactly one of vllm and external, or else adapter",
+        ),
+        *(
+            Rule(
+                f"!has(self.adapter) || !has(self.{field})",
+                f"an adapter shares its base's {field}; set it there",
+            )
+            for field in map(to_camel, SETTINGS_OF_THE_BASE)
+        ),
+        Rule(
+            "!has(self.disruption) || has(self.vllm)",
+            "disruption needs vllm, since only the operator's pods are evicted",
+        ),
         Rule("self.model == oldSelf.model", f"model is immutable, {_UPGRADE}"),
         Rule(
             "!has(self.vllm) || !self.model.startsWith('-')",
@@ -59,6 +80,18 @@ RULES: dict[type[BaseModel], list[Rule]] = {
             f"revision is immutable, {_UPGRADE}",
         ),
         *(_reserved(flag, remedy) for flag, remedy in RESERVED_FLAGS.items()),
+        Rule(
+            f"!has(self.serviceAccountName) || !(self.serviceAccountName in {list(_OWN_ACCOUNTS)})",
+            "serviceAccountName must not be one of SAAR's own accounts, which may read Secrets",
+        ),
+    ],
+    Adapter: [Rule("self.pool == oldSelf.pool", f"adapter.pool is immutable, {_UPGRADE}")],
+    Rollout: [
+        Rule(
+            f"!has(self.maxUnavailable) || !{_is_zero('maxUnavailable')}"
+            f" || has(self.maxSurge) && !{_is_zero('maxSurge')}",
+            "a maxUnavailable of 0 needs a maxSurge above 0",
+        )
     ],
     EnvVar: [_one_of("value", "valueFrom")],
     External: [

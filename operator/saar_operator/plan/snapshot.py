@@ -5,9 +5,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from saar_router.cluster._contract.pods import not_ended, pool_of
-from saar_router.cluster._kube.kinds import DEPLOYMENT, SERVICE, Object
+from saar_router.cluster._kube.kinds import DEPLOYMENT, DISRUPTION_BUDGET, SERVICE, Object
 
-_OWNED_KINDS = {DEPLOYMENT: "deployments", SERVICE: "services"}
+_OWNED_KINDS = {
+    DEPLOYMENT: "deployments",
+    SERVICE: "services",
+    DISRUPTION_BUDGET: "disruption_budgets",
+}
 """What a pool may own, and the Snapshot's mapping of each."""
 
 
@@ -25,6 +29,7 @@ class Snapshot:
     pool_keys: Object | None = field(default=None, repr=False)
     deployments: Mapping[str, Object] = field(default_factory=dict)
     services: Mapping[str, Object] = field(default_factory=dict)
+    disruption_budgets: Mapping[str, Object] = field(default_factory=dict)
     pool_pods: Sequence[Object] = ()
     router_pods: Sequence[Object] = ()
 

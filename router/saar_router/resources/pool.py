@@ -3,8 +3,11 @@
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
+from pydantic.alias_generators import to_camel
 
+from saar_router.resources._adapter import SETTINGS_OF_THE_BASE, Adapter
 from saar_router.resources._api import Api as Api
+from saar_router.resources._disruption import Disruption
 from saar_router.resources._external import ApiKey as ApiKey
 from saar_router.resources._external import External as External
 from saar_router.resources._providers import PROFILES, Profile, Provider
@@ -87,6 +90,9 @@ class PoolSpec(Schema):
     drain_timeout_seconds: Count = 600
     """How long a replica that is being removed may keep serving its sessions."""
 
+    disruption: Disruption | None = None
+    """What evictions, as in a node drain, may take of a vllm pool. Left out, one replica."""
+
     cordoned: bool = False
     """Take no new sessions and keep serving locked turns. Sessions leave at a free turn."""
 
@@ -94,15 +100,23 @@ class PoolSpec(Schema):
     """The names of the API keys that may use this pool, on every path. Left out, all."""
 
     vllm: Vllm | None = None
-    """Have the operator run the model with vLLM. Exactly one of vllm and external is needed."""
+    """Have the operator run the model with vLLM. A pool needs this, external or adapter."""
 
     external: External | None = None
-    """Use endpoints that run elsewhere. Exactly one of vllm and external is needed."""
+    """Use endpoints that run elsewhere. A pool needs this, vllm or adapter."""
+
+    adapter: Adapter | None = None
+    """Serve a LoRA adapter on another pool's replicas. A pool needs this, vllm or external."""
 
     @model_validator(mode="after")
     def _one_backend(self) -> Self:
-        if (self.vllm is None) == (self.external is None):
-            raise ValueError("needs exactly one of vllm and external")
+        if sum(backend is not None for backend in (self.vllm, self.external, self.adapter)) != 1:
+            raise ValueError("needs exactly one of vllm and external, or else adapter")
+        for field in SETTINGS_OF_THE_BASE if self.adapter else ():
+            if getattr(self, field):
+                raise ValueError(f"an adapter shares its base's {to_camel(field)}; set it there")
+        if self.disruption and not self.vllm:
+            raise ValueError("disruption needs vllm, since only the operator's pods are evicted")
         return self
 
     @property

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, WithJsonSchema, field_validator, model_validator
 
+from saar_router.resources._disruption import Rollout
 from saar_router.resources.base import Count, KeyRef, Name, Schema, Text
 
 RESERVED_FLAGS = {
@@ -16,6 +17,9 @@ RESERVED_FLAGS = {
     "--api-key": "routers send no key to a vllm pool; use a NetworkPolicy",
 }
 """Flags that would make a replica differ from what the routers believe, each with its remedy."""
+
+_OWN_ACCOUNTS = ("saar-operator", "saar-router")
+"""A volume can hold an account's token, and these may read Secrets."""
 
 _QUANTITY = r"^([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?$"
 
@@ -146,6 +150,9 @@ class Vllm(Schema):
     aiter: bool = False
     """Use AMD's AITER kernels. Whether they help depends on the model."""
 
+    max_adapters: Annotated[int, Field(ge=0, le=256)] | None = None
+    """How many adapter pools the replicas may carry. Each takes GPU memory. Left out, none."""
+
     args: Annotated[list[LongText], Field(max_length=128)] = []
     """More arguments for `vllm serve`. Those that routing depends on, like --port, are refused."""
 
@@ -153,13 +160,16 @@ class Vllm(Schema):
     """More environment variables. They override those that the operator sets."""
 
     resources: Resources = Resources()
-    """CPU and memory for each replica. The GPUs are added to these."""
+    """CPU, memory and ephemeral-storage for each replica. The GPUs are added to these."""
 
     shared_memory: Quantity = "8Gi"
     """The size of /dev/shm, through which the GPUs' workers talk."""
 
     startup_timeout_seconds: Annotated[int, Field(ge=10, le=86400)] = 1800
     """How long a replica may take to download and load the model before it is restarted."""
+
+    rollout: Rollout | None = None
+    """How an update replaces replicas. Left out, one at a time, without a spare GPU."""
 
     placement: Placement = Placement()
     """Where replicas run."""
@@ -169,6 +179,18 @@ class Vllm(Schema):
 
     token: FromSecret | None = None
     """The Hugging Face token, which a gated model needs."""
+
+    volumes: Annotated[list[PodPart], Field(max_length=32)] | None = None
+    """As in a pod's spec. A Secret needs the label saar.dev/secret=true."""
+
+    volume_mounts: Annotated[list[PodPart], Field(max_length=32)] | None = None
+    """Where vLLM's container mounts those volumes, as in a pod's spec."""
+
+    service_account_name: Name | None = None
+    """The replicas' ServiceAccount, for a cloud identity. Its API token is not mounted."""
+
+    pod_labels: Labels | None = None
+    """Labels for the replicas' pods. Those that the operator sets cannot be changed."""
 
     pod_annotations: Labels = {}
     """Annotations for the replicas' pods."""
@@ -186,3 +208,10 @@ class Vllm(Schema):
             if flag in RESERVED_FLAGS:
                 raise ValueError(f"must not hold {flag}: {RESERVED_FLAGS[flag]}")
         return args
+
+    @field_validator("service_account_name")
+    @classmethod
+    def _not_an_own_account(cls, name: str) -> str:
+        if name in _OWN_ACCOUNTS:
+            raise ValueError("must not be one of SAAR's own accounts, which may read Secrets")
+        return name

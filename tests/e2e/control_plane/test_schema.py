@@ -7,7 +7,7 @@ from saar_router.resources.configuration import ConfigurationError
 from saar_router.resources.parsing import parse_resource
 from saar_router.resources.vllm import RESERVED_FLAGS
 from tests.e2e.harness.cluster import CommandFailed
-from tests.e2e.harness.objects import decision, external_pool, resource, vllm_pool
+from tests.e2e.harness.objects import adapter_pool, decision, external_pool, resource, vllm_pool
 
 URL = "http://models.invalid/v1"
 REF = {"name": "keys", "key": "key"}
@@ -16,6 +16,17 @@ BOUNDS = {"minContextTokens": 2, "maxContextTokens": 1}
 BY_PROVIDER = {"provider": "Anthropic", "headers": {"a": "text", "b": {"secretKeyRef": REF}}}
 WRONG_ANYWHERE = {
     "needs exactly one of vllm and external": resource("ModelPool", "p", {"model": "m"}),
+    "an adapter shares its base's queue": adapter_pool("p", "q", queue={}),
+    "an adapter shares its base's maxConc": adapter_pool("p", "q", maxConcurrentRequests=1),
+    "an adapter shares its base's disruption": adapter_pool("p", "q", disruption={}),
+    "disruption needs vllm": external_pool("p", URL, disruption={}),
+    "a maxUnavailable of 0 needs": vllm_pool("p", {"rollout": {"maxUnavailable": 0}}),
+    "a maxUnavailable of 0 needs a": vllm_pool(
+        "p", {"rollout": {"maxUnavailable": "0%", "maxSurge": "0%"}}
+    ),
+    "maxSurge in body should match": vllm_pool("p", {"rollout": {"maxSurge": "1"}}),
+    "greater than or equal to 0": vllm_pool("p", disruption={"maxUnavailable": -1}),
+    "serviceAccountName must not": vllm_pool("p", {"serviceAccountName": "saar-operator"}),
     "needs exactly one of value and valueFrom": vllm_pool("p", {"env": [{"name": "A"}]}),
     "endpoints must be URLs": external_pool("p", "http://user:key@models.invalid/v1"),
     "needs endpoints": resource(
@@ -60,7 +71,12 @@ def cluster(control_plane):
 
 
 def test_each_rule_has_a_rejected_example():
-    examples = (*WRONG_ANYWHERE, *WRONG_IN_A_CLUSTER, *WRONG_AS_AN_EDIT)
+    examples = (
+        *WRONG_ANYWHERE,
+        *WRONG_IN_A_CLUSTER,
+        *WRONG_AS_AN_EDIT,
+        "adapter.pool is immutable",
+    )
     messages = [rule.message for rules in RULES.values() for rule in rules]
     assert [message for message in messages if not message.startswith(examples)] == []
 
@@ -85,9 +101,16 @@ def test_a_pool_keeps_its_model(cluster, message):
         cluster.patch("modelpool", "pinned", {"spec": WRONG_AS_AN_EDIT[message]})
 
 
+def test_an_adapter_keeps_its_base(cluster):
+    cluster.apply(adapter_pool("tuned", "pinned"))
+    with pytest.raises(CommandFailed, match=r"adapter\.pool is immutable"):
+        cluster.apply(adapter_pool("tuned", "another"))
+
+
 @pytest.mark.parametrize(
     "manifest",
     [
+        vllm_pool("surging", {"rollout": {"maxSurge": "25%", "maxUnavailable": 0}}, disruption={}),
         vllm_pool("least", {"resources": {"limits": {"cpu": 8, "memory": "1.5Gi"}}}),
         vllm_pool("placed", {"placement": {"affinity": {"nodeAffinity": {}}}}),
         external_pool("hosted", "HTTPS://[::1]:8443/v1/", {"apiKey": {"secretKeyRef": REF}}),

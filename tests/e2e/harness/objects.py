@@ -25,6 +25,11 @@ def external_pool(name, url, external=(), **spec):
     return resource("ModelPool", name, {"model": f"org/{name}", "external": external, **spec})
 
 
+def adapter_pool(name, base, source=None, **spec):
+    adapter = {"pool": base, "source": source or f"org/{name}-lora"}
+    return resource("ModelPool", name, {"model": name, "adapter": adapter, **spec})
+
+
 def decision(name, *pools, **spec):
     refs = [{"name": pool} for pool in pools]
     return resource("RoutingDecision", name, {"modelRefs": refs, **spec})

@@ -25,7 +25,7 @@ def option(container, flag):
 
 def test_a_pool_becomes_a_rocm_deployment_that_it_owns():
     item = local(vllm={"gpus": 4, "responsesStore": True}, contextLength=4096, replicas=2)
-    deployment, service = plan(item)
+    deployment, service, _ = plan(item)
     (container,) = pod_spec(item)["containers"]
 
     assert deployment["spec"]["replicas"] == 2
@@ -97,7 +97,7 @@ def test_every_pool_gets_a_valid_name_of_its_own():
 
 
 def test_a_pool_loses_only_what_it_owns_and_no_longer_wants():
-    deployment, service = plan(local())
+    deployment, service, _ = plan(local())
     state = snapshot(local(), deployments={"qwen": deployment}, services={"qwen": service})
     assert leftovers("qwen", state, [deployment, service]) == []
     assert leftovers("qwen", state, [deployment]) == [service]

@@ -18,6 +18,7 @@ _STORE_VARIABLE = "VLLM_ENABLE_RESPONSES_API_STORE"
 _TENSOR = ("--tensor-parallel-size", "-tp")
 _PIPELINE = ("--pipeline-parallel-size", "-pp")
 _DATA = ("--data-parallel-size", "-dp")
+_API_SERVERS = ("--api-server-count", "-asc")
 
 
 class Abilities(NamedTuple):
@@ -36,6 +37,7 @@ def server_args(spec: PoolSpec) -> list[str]:
         "--tensor-parallel-size": _tensor_parallel_size(vllm),
         "--tool-call-parser": vllm.tool_call_parser,
         "--reasoning-parser": vllm.reasoning_parser,
+        "--max-loras": vllm.max_adapters,
         "--shutdown-timeout": SHUTDOWN_SECONDS,
     }
     return [
@@ -43,6 +45,7 @@ def server_args(spec: PoolSpec) -> list[str]:
         *(word for flag, value in options.items() if value for word in (flag, str(value))),
         "--enable-prompt-tokens-details",
         *(["--enable-auto-tool-choice"] if vllm.tool_call_parser else []),
+        *(["--enable-lora"] if vllm.max_adapters else []),
         *vllm.args,
     ]
 
@@ -54,6 +57,7 @@ def server_env(vllm: Vllm) -> list[Object]:
         "VLLM_ENGINE_READY_TIMEOUT_S": str(vllm.startup_timeout_seconds),
         _STORE_VARIABLE: vllm.responses_store and "1",
         "VLLM_ROCM_USE_AITER": vllm.aiter and "1",
+        "VLLM_ALLOW_RUNTIME_LORA_UPDATING": vllm.max_adapters and "True",
     }
     variables: list[Object] = [{"name": name, "value": v} for name, v in values.items() if v]
     if vllm.token:
@@ -76,6 +80,10 @@ def abilities_of(container: Object) -> Abilities:
     )
 
 
+def api_server_count(args: Sequence[str]) -> int:
+    return _size(args, _API_SERVERS, default=_size(args, _DATA))
+
+
 def _tensor_parallel_size(vllm: Vllm) -> int | None:
     """The GPUs that the other kinds of parallelism leave."""
     if any(flag_name(argument) in _TENSOR for argument in vllm.args):
@@ -83,7 +91,7 @@ def _tensor_parallel_size(vllm: Vllm) -> int | None:
     return vllm.gpus // (_size(vllm.args, _PIPELINE) * _size(vllm.args, _DATA))
 
 
-def _size(args: Sequence[str], spellings: Collection[str]) -> int:
+def _size(args: Sequence[str], spellings: Collection[str], default: int = 1) -> int:
     words = [word for argument in args for word in argument.split("=", 1)]
     stated = [value for flag, value in pairwise(words) if flag_name(flag) in spellings]
-    return max(1, int(stated[-1])) if stated and stated[-1].isdecimal() else 1
+    return max(1, int(stated[-1])) if stated and stated[-1].isdecimal() else default

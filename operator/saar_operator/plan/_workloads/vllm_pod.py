@@ -21,18 +21,24 @@ _PROBE_SECONDS = 2
 _EXIT_SECONDS = SHUTDOWN_SECONDS + 15
 _PRESTOP = inspect.getsource(prestop)
 _DRAIN_URL = f"http://{names.ROUTERS_SERVICE}:{names.ROUTER_PORT}{names.DRAIN_PATH}"
+_MOUNTS = [
+    {"name": "shm", "mountPath": "/dev/shm"},
+    {"name": "model-cache", "mountPath": CACHE_PATH},
+]
 
 
 def pod_spec(spec: PoolSpec, vllm: Vllm, default_image: str) -> Object:
     cache: Object = {"emptyDir": {}}
     if vllm.model_cache:
         cache = {"persistentVolumeClaim": vllm.model_cache.model_dump()}
+    volumes = [
+        {"name": "shm", "emptyDir": {"medium": "Memory", "sizeLimit": vllm.shared_memory}},
+        {"name": "model-cache", **cache},
+    ]
     return _stated(
         containers=[_container(spec, vllm, default_image)],
-        volumes=[
-            {"name": "shm", "emptyDir": {"medium": "Memory", "sizeLimit": vllm.shared_memory}},
-            {"name": "model-cache", **cache},
-        ],
+        volumes=_overridden(volumes, vllm.volumes, by="name"),
+        serviceAccountName=vllm.service_account_name,
         terminationGracePeriodSeconds=spec.drain_timeout_seconds + _EXIT_SECONDS,
         automountServiceAccountToken=False,
         # A Service named vllm would inject VLLM_PORT=tcp://..., which stops the server.
@@ -60,10 +66,7 @@ def _container(spec: PoolSpec, vllm: Vllm, default_image: str) -> Object:
             "requests": vllm.resources.requests | gpus,
             "limits": vllm.resources.limits | gpus,
         },
-        volumeMounts=[
-            {"name": "shm", "mountPath": "/dev/shm"},
-            {"name": "model-cache", "mountPath": CACHE_PATH},
-        ],
+        volumeMounts=_overridden(_MOUNTS, vllm.volume_mounts, by="mountPath"),
         startupProbe=_probe(startup_probes) | at_once,
         readinessProbe=_probe(3),
         livenessProbe=_probe(30) | at_once,
@@ -79,6 +82,11 @@ def _probe(failures: int) -> Object:
         "timeoutSeconds": 5,
         "failureThreshold": failures,
     }
+
+
+def _overridden(own: list[Object], given: list[Object] | None, by: str) -> list[Object]:
+    taken = [each.get(by) for each in given or ()]
+    return [*(each for each in own if each[by] not in taken), *(given or ())]
 
 
 def _stated(**fields: object) -> Object:

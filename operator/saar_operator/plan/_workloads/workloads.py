@@ -12,13 +12,15 @@ from saar_router.cluster._kube.kinds import Object
 from saar_router.resources.pool import ModelPool
 
 
-def wanted_objects(pool: ModelPool, snapshot: Snapshot, default_image: str) -> list[Object]:
+def wanted_objects(
+    pool: ModelPool, snapshot: Snapshot, default_image: str, *, ipv6: bool = False
+) -> list[Object]:
     if pool.spec.vllm is None:
         return []
     check_pod_secrets(pool.spec.vllm, snapshot.secrets)
-    workload = Workload(pool, pool.spec.vllm, default_image)
-    owner = {**reference_to(snapshot.pools[pool.name]), "controller": True}
     name = workload_name(pool.name)
+    workload = Workload(pool, pool.spec.vllm, default_image, ipv6, snapshot)
+    owner = {**reference_to(snapshot.pools[pool.name]), "controller": True}
     metadata = {"name": name, "labels": workload.labels, "ownerReferences": [owner]}
     wanted = []
     for kind, build in SPEC_BUILDERS.items():

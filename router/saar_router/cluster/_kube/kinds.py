@@ -20,6 +20,7 @@ class Kind(NamedTuple):
 CALLER = Kind(API_VERSION, "Caller")
 CONFIG_MAP = Kind("v1", "ConfigMap")
 DEPLOYMENT = Kind("apps/v1", "Deployment")
+DISRUPTION_BUDGET = Kind("policy/v1", "PodDisruptionBudget")
 EVENT = Kind("v1", "Event")
 MODEL_POOL = Kind(API_VERSION, "ModelPool")
 POD = Kind("v1", "Pod")
