@@ -1,1 +1,1 @@
-"""The lasting record in SQLite or PostgreSQL. It is imported only for `--database-url`."""
+"""The lasting record in SQLite or PostgreSQL. Only `errors` and `batches` are quick to import."""

@@ -2,32 +2,18 @@
 
 import asyncio
 import logging
-import secrets
-from collections.abc import Callable, Hashable
+from collections.abc import Awaitable, Callable, Hashable
 from contextlib import suppress
-from functools import partial
 from itertools import islice
 from typing import Generic, TypeVar
 
-from sqlalchemy import BigInteger, Column, Connection, Table, Text
-
-from saar_router._database import dialects
 from saar_router._database.errors import DatabaseUnavailable
-from saar_router._database.schema import metadata
-from saar_router._database.transactions import Transactions
 
 FLUSH_SECONDS = 0.2
 """A router that is killed loses what it gathered in this time, and the batch on its way."""
 RETRY_SECONDS = 1.0
 MAX_BACKLOG = 100_000
 _BATCH_ROWS = 1000
-
-_WRITERS = Table(
-    "saar_writers",
-    metadata,
-    Column("writer", Text, primary_key=True),
-    Column("last_batch", BigInteger, nullable=False),
-)
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
@@ -36,25 +22,24 @@ log = logging.getLogger(__name__)
 
 
 class BatchWriter(Generic[K, V]):
-    """`write` runs in a thread, in a transaction that also notes the batch's number.
+    """`send` gets each batch with a rising number, and must take no number twice.
 
-    It should go through the rows in the order of their keys, or two routers can deadlock.
-    `merge` gets the waiting value and a newer one of the same key.
+    If it raises `unavailable`, it gets the same batch and number again later. `merge` gets the
+    waiting value and a newer one of the same key.
     """
 
     def __init__(
         self,
-        transactions: Transactions,
         name: str,
-        write: Callable[[Connection, dict[K, V]], None],
+        send: Callable[[int, dict[K, V]], Awaitable[None]],
         merge: Callable[[V, V], V],
+        unavailable: type[Exception] = DatabaseUnavailable,
         max_backlog: int = MAX_BACKLOG,
     ) -> None:
         self.name = name
         self.lost = 0
-        self._transactions, self._write, self._merge = transactions, write, merge
+        self._send, self._merge, self._unavailable = send, merge, unavailable
         self._max_backlog = max_backlog
-        self._id = f"{name}-{secrets.token_hex(12)}"
         self._last_batch = 0
         self._waiting: dict[K, V] = {}
         self._sealed: list[dict[K, V]] = []
@@ -65,6 +50,12 @@ class BatchWriter(Generic[K, V]):
     @property
     def backlog(self) -> int:
         return len(self._waiting) + sum(map(len, self._sealed))
+
+    def readings(self) -> dict[tuple[str, ...], float]:
+        return {
+            ("database_backlog_rows", self.name): self.backlog,
+            ("database_lost_entries", self.name): self.lost,
+        }
 
     def add(self, key: K, value: V) -> None:
         """Never waits."""
@@ -77,7 +68,7 @@ class BatchWriter(Generic[K, V]):
             self._lose("the backlog is full")
 
     async def flush(self) -> None:
-        """Writes all that was added before the call, or raises DatabaseUnavailable and keeps it."""
+        """Writes all that was added before the call, or raises `unavailable` and keeps it."""
         async with self._flushing:
             await self._write_sealed()
             rows, self._waiting = iter(self._waiting.items()), {}
@@ -94,7 +85,7 @@ class BatchWriter(Generic[K, V]):
 
     async def flush_until_written(self) -> None:
         while True:
-            with suppress(DatabaseUnavailable):
+            with suppress(self._unavailable):
                 return await self.flush()
             await asyncio.sleep(RETRY_SECONDS)
 
@@ -102,8 +93,8 @@ class BatchWriter(Generic[K, V]):
         while self._sealed:
             batch = self._sealed[0]
             try:
-                await self._transactions.write(partial(self._once, self._last_batch + 1, batch))
-            except DatabaseUnavailable:
+                await self._send(self._last_batch + 1, batch)
+            except self._unavailable:
                 raise
             except Exception as error:
                 # A row that the database will never take must not hold up the others.
@@ -111,17 +102,6 @@ class BatchWriter(Generic[K, V]):
             else:
                 self._last_batch += 1
                 del self._sealed[0]
-
-    def _once(self, number: int, batch: dict[K, V], connection: Connection) -> None:
-        # The row's lock also makes a repeat wait for a first try that is still under way.
-        note = dialects.insert(connection, _WRITERS).values(writer=self._id, last_batch=number)
-        note = note.on_conflict_do_update(
-            index_elements=["writer"],
-            set_={"last_batch": number},
-            where=_WRITERS.c.last_batch < number,
-        )
-        if connection.scalar(note.returning(_WRITERS.c.last_batch)):
-            self._write(connection, batch)
 
     def _halves(self, batch: dict[K, V], error: Exception) -> list[dict[K, V]]:
         if len(batch) == 1:

@@ -2,18 +2,28 @@
 
 import asyncio
 import logging
+import secrets
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from sqlalchemy import Connection
+from sqlalchemy import BigInteger, Column, Connection, Table, Text
 
+from saar_router._database import dialects
 from saar_router._database.batches import RETRY_SECONDS, BatchWriter, K, V
 from saar_router._database.errors import DatabaseUnavailable
+from saar_router._database.schema import metadata
 from saar_router._database.transactions import Transactions
 from saar_router._database.url import parse_database_url
 
 CLOSE_SECONDS = 5.0
+
+_WRITERS = Table(
+    "saar_writers",
+    metadata,
+    Column("writer", Text, primary_key=True),
+    Column("last_batch", BigInteger, nullable=False),
+)
 
 log = logging.getLogger(__name__)
 
@@ -31,8 +41,21 @@ class Database(Transactions):
         write: Callable[[Connection, dict[K, V]], None],
         merge: Callable[[V, V], V],
     ) -> BatchWriter[K, V]:
-        """Call before `run`. The writer is then run, measured, and flushed at the end."""
-        self._writers.append(writer := BatchWriter(self, name, write, merge))
+        """Call before `run`. The writer is then run, measured, and flushed at the end.
+
+        `write` runs in a thread, once for each batch. It should go through the rows in the order
+        of their keys, or two routers can deadlock.
+        """
+        writer_id = f"{name}-{secrets.token_hex(12)}"
+
+        async def send(number: int, rows: dict[K, V]) -> None:
+            def once(connection: Connection) -> None:
+                if _note_batch(connection, writer_id, number):
+                    write(connection, rows)
+
+            await self.write(once)
+
+        self._writers.append(writer := BatchWriter(name, send, merge))
         return writer
 
     async def run(self) -> None:
@@ -50,8 +73,7 @@ class Database(Transactions):
     def readings(self) -> dict[tuple[str, ...], float]:
         readings: dict[tuple[str, ...], float] = {("database_errors",): self.failures}
         for writer in self._writers:
-            readings["database_backlog_rows", writer.name] = writer.backlog
-            readings["database_lost_entries", writer.name] = writer.lost
+            readings |= writer.readings()
         return readings
 
     async def _reach(self) -> None:
@@ -60,3 +82,12 @@ class Database(Transactions):
             with suppress(DatabaseUnavailable):
                 return await self.read(lambda _: None)
             await asyncio.sleep(RETRY_SECONDS)
+
+
+def _note_batch(connection: Connection, writer_id: str, number: int) -> bool:
+    """Whether it is new. The row's lock makes a repeat wait for a first try that is under way."""
+    note = dialects.insert(connection, _WRITERS).values(writer=writer_id, last_batch=number)
+    note = note.on_conflict_do_update(
+        index_elements=["writer"], set_={"last_batch": number}, where=_WRITERS.c.last_batch < number
+    )
+    return connection.scalar(note.returning(_WRITERS.c.last_batch)) is not None

@@ -1,4 +1,4 @@
-"""The one module here that imports no database library, so that any code may catch its error."""
+"""The error that any code may catch without importing a database library."""
 
 
 class DatabaseUnavailable(Exception):

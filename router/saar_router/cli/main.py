@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from saar_router.cli import evaluate
+from saar_router.cli._spend import spend
 from saar_router.cli.calibrate import calibrate
 from saar_router.cli.demand import demand
 from saar_router.cli.explain import explain
@@ -35,6 +36,7 @@ def saar(
 app.command()(serve)
 app.command()(validate)
 app.command()(explain)
+app.command()(spend)
 app.command("import")(import_)
 app.add_typer(evaluate.app, name="evaluate")
 app.command()(calibrate)

@@ -44,6 +44,7 @@ class JudgeCall(msgspec.Struct, gc=False):
     completion_tokens: int = 0
     cost: float = 0.0
     latency_ms: float = 0.0
+    usage_estimated: bool = False
 
 
 class QueueStop(msgspec.Struct, gc=False):

@@ -2,6 +2,7 @@
 
 from typing import Protocol
 
+from saar_router._spend.spend import Spend
 from saar_router.memory._ledger.contract import Ledger
 from saar_router.memory._ledger.recorder import Recorder
 from saar_router.memory._ledger.reports import Reports
@@ -21,6 +22,7 @@ class ApiHost(TurnHost, Protocol):
     ledger: Ledger
     recorder: Recorder
     reports: Reports
+    spend: Spend
 
     @property
     def tasks(self) -> _Tasks: ...

@@ -185,6 +185,7 @@ class Routing:
             completion_tokens=output,
             cost=pool.spec.price.cost(prompt, cached, output, written) if pool else 0,
             latency_ms=round(judgement.seconds * 1000, 2),
+            usage_estimated=judgement.usage_estimated,
         )
         self.trace.judge_calls.append(call)
         self.trace.cost += call.cost

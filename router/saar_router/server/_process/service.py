@@ -8,6 +8,7 @@ from itertools import count
 from typing import TYPE_CHECKING, Any
 
 from saar_router._embeddings.embedder import Embedder
+from saar_router._spend.spend import Spend
 from saar_router.memory._board import open_board
 from saar_router.memory._ledger.recorder import Recorder
 from saar_router.memory._ledger.reports import Reports
@@ -63,6 +64,8 @@ class Service:
             on_error=self.metrics.memory_error,
         )
         self.database = self._open_database()
+        self.spend = Spend(self.database, settings.redis_url, self.metrics.memory_error)
+        self.metrics.sources.append(self.spend.readings)
         board = open_board(settings.redis_url, self.metrics.memory_error)
         self.queues = Queues(self.dispatcher, self.tasks.spawn, board)
         self.recorder = Recorder(self.ledger)
@@ -87,6 +90,7 @@ class Service:
         failures, identity = FailureLog(), IdentityWarning()
         observers: list[Observer] = [
             lambda turn: self.recorder.add(turn.trace, turn.encoded_trace),
+            lambda turn: self.spend.record(turn.trace),
             lambda turn: self.metrics.observe(turn.trace),
             lambda turn: failures.note(turn.trace) if turn.trace.error else None,
             lambda turn: identity.note(turn.trace),
@@ -107,6 +111,7 @@ class Service:
         async with AsyncExitStack() as stack:
             for resource in (self.client, self.ledger, self.memory, self.queues):
                 stack.push_async_callback(resource.close)
+            stack.push_async_callback(self.spend.close)
             if self.database:
                 stack.push_async_callback(self.database.close)
                 self.tasks.spawn(self.database.run())
@@ -115,6 +120,7 @@ class Service:
             await self.loader.follow_sources(self.tasks)
             self.tasks.spawn(self._prober.run())
             self.tasks.spawn(self.recorder.run())
+            self.tasks.spawn(self.spend.run())
             self.tasks.spawn(self.habits.run())
             self.tasks.spawn(self.metrics.share_with_other_workers())
             yield

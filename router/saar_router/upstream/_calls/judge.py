@@ -38,6 +38,7 @@ class Judgement:
     error: str | None = None
     usage: Usage | None = None
     seconds: float = 0.0
+    usage_estimated: bool = False
 
 
 async def ask_judge(errand: Errand, pool: Pool, prompt: JudgePrompt, seconds: float) -> Judgement:
@@ -95,7 +96,8 @@ async def _ask(
     except (ApiError, msgspec.DecodeError, UnicodeDecodeError) as error:
         return Judgement(error=_cause(error))
     verdict = prompt.verdict("".join(c.message.content or "" for c in completion.choices[:1]))
-    return Judgement(verdict, None if verdict else "unclear", passage.estimated_usage())
+    fault, usage = None if verdict else "unclear", passage.estimated_usage()
+    return Judgement(verdict, fault, usage, usage_estimated=not passage.usage_is_whole)
 
 
 def _cause(error: Exception) -> str:
