@@ -47,7 +47,7 @@ _ROUTER = {
     "policy.shadow": "policy._session.shadow",
     "policy.vocabulary": "policy._signals.vocabulary",
     "resources.checks": "_compat.checks",
-    "server.access": "server._callers.access",
+    "server.access": "_compat.access server._callers.access",
     "server.census": "server._api.census",
     "server.client_protocol": "server._transport.client_protocol",
     "server.cluster_routes": "server._api.cluster_routes",

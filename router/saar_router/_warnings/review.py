@@ -8,6 +8,7 @@ from saar_router._warnings.pools import pool_warnings
 from saar_router._warnings.queues import overflow_warnings, queue_warnings
 from saar_router.resources._findings import Finding
 from saar_router.resources._kinds import Key
+from saar_router.resources._teams import is_of_team
 from saar_router.resources.configuration import Configuration
 from saar_router.resources.match import Match
 
@@ -32,7 +33,8 @@ def _uncaught_models(configuration: Configuration) -> Iterator[Finding]:
     decisions = [
         decision.spec
         for decision in configuration.decisions.values()
-        if any(ref.name in configuration.pools for ref in decision.spec.model_refs)
+        if not is_of_team(decision)
+        and any(ref.name in configuration.pools for ref in decision.spec.model_refs)
     ]
     caught = {
         name

@@ -16,7 +16,7 @@ def decide(situation: Situation) -> Choice | Refusal | Question:
     turn, recall = situation.turn, situation.recall
     if pool := situation.table.pools.get(turn.model):
         return _direct(situation, pool)
-    routes = situation.table.routes_for(turn.model)
+    routes = situation.table.routes_for(turn.model, turn.caller)
     # A recorded owner outlives even the deletion of the last decision for its model name.
     if not routes and not recall.call_owner and not recall.state_owner:
         return Refusal(Cause.UNKNOWN_MODEL)
@@ -43,7 +43,7 @@ def match_route(situation: Situation, routes: list[Route]) -> Route | NeedSimila
             continue
         holds = route.matcher.holds(situation.turn, situation.similarities)
         if holds is None:
-            return NeedSimilarities(situation.table.examples)
+            return NeedSimilarities(situation.table.examples_of(situation.turn.caller))
         if holds:
             return route
     return None

@@ -10,6 +10,7 @@ from saar_router.policy._signals.matching import Matcher
 from saar_router.policy.state import Pool
 from saar_router.resources._findings import Finding
 from saar_router.resources._kinds import Key
+from saar_router.resources._teams import callers_by_namespace, conditions_of, is_of_team
 from saar_router.resources.configuration import Configuration, ConfigurationError
 from saar_router.resources.decision import ModelRef, RoutingDecision
 from saar_router.resources.match import compile_regex
@@ -92,6 +93,30 @@ class Route:
             raise ConfigurationError(fault) from None
 
 
+class _Menu:
+    """Some routes, by the model names that they serve."""
+
+    def __init__(self, ranked: list[Route]) -> None:
+        self.routes = ranked
+        self.examples = [text for route in ranked for text in route.matcher.examples]
+        names = dict.fromkeys(name for route in ranked for name in route.spec.models)
+        self._patterns = {
+            name: compile_regex(".*".join(map(re2.escape, name.split("*"))))
+            for name in names
+            if "*" in name
+        }
+        self.models = {name: self._find(name) for name in names if "*" not in name}
+
+    def routes_for(self, model: str) -> list[Route]:
+        return self.models.get(model) or self._find(model)
+
+    def _find(self, model: str) -> list[Route]:
+        names = {model} | {
+            name for name, pattern in self._patterns.items() if pattern.fullmatch(model.encode())
+        }
+        return [route for route in self.routes if not names.isdisjoint(route.spec.models)]
+
+
 class RoutingTable:
     def __init__(self, configuration: Configuration, pools: Mapping[str, Pool]) -> None:
         self.pools = pools
@@ -100,22 +125,42 @@ class RoutingTable:
             decision.name: Route(decision, pools, configuration.calibrations.get(decision.name))
             for decision in ranked
         }
-        self.examples = [text for route in self.routes.values() for text in route.matcher.examples]
-        names = dict.fromkeys(name for decision in ranked for name in decision.spec.models)
-        self._patterns = {
-            name: compile_regex(".*".join(map(re2.escape, name.split("*"))))
-            for name in names
-            if "*" in name
-        }
-        self.models = {name: self._find(name) for name in names if "*" not in name}
-        """The routes for each model name that a decision spells out."""
+        """Everyone's, the teams' included."""
+        self._shared = _Menu([self.routes[d.name] for d in ranked if not is_of_team(d)])
+        self.examples = self._shared.examples
+        self.models = self._shared.models
+        """The routes for each model name that a decision of the platform spells out."""
 
-    def routes_for(self, model: str) -> list[Route]:
-        """The decisions that serve this name, highest priority first."""
-        return self.models.get(model) or self._find(model)
+        owners = callers_by_namespace(configuration.callers.values())
+        own: dict[str, list[Route]] = {}
+        self._searching: set[str] = set()
+        for decision in filter(is_of_team, ranked):
+            route = self.routes[decision.name]
+            for caller in owners.get(decision.metadata.namespace, ()):
+                if any(ref.pool.spec.admits(caller) for ref in route.refs):
+                    own.setdefault(caller, []).append(route)
+                    if any(c.regex or c.keywords for c in conditions_of(decision)):
+                        self._searching.add(caller)
+        self._own = {caller: _Menu(routes) for caller, routes in own.items()}
 
-    def _find(self, model: str) -> list[Route]:
-        names = {model} | {
-            name for name, pattern in self._patterns.items() if pattern.fullmatch(model.encode())
-        }
-        return [route for route in self.routes.values() if not names.isdisjoint(route.spec.models)]
+    def routes_for(self, model: str, caller: str = "") -> list[Route]:
+        """The decisions that serve this name, highest priority first. A tie goes to the team."""
+        shared, own = self._shared.routes_for(model), self._own.get(caller)
+        if own is None:
+            return shared
+        return sorted(own.routes_for(model) + shared, key=lambda route: -route.spec.priority)
+
+    def _menus(self, caller: str) -> list[_Menu]:
+        return [self._shared, self._own[caller]] if caller in self._own else [self._shared]
+
+    def routes_of(self, caller: str) -> list[Route]:
+        return [route for menu in self._menus(caller) for route in menu.routes]
+
+    def models_of(self, caller: str) -> list[str]:
+        return list(dict.fromkeys(name for menu in self._menus(caller) for name in menu.models))
+
+    def examples_of(self, caller: str) -> list[str]:
+        return self.examples + self._own[caller].examples if caller in self._own else self.examples
+
+    def has_own_patterns(self, caller: str) -> bool:
+        return caller in self._searching

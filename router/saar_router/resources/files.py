@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from saar_router.resources._external import is_header_value, secret_name
+from saar_router.resources._file_teams import FileTeams
 from saar_router.resources._findings import Finding
 from saar_router.resources._kinds import KIND_NAMES, KINDS, Key, key_of
 from saar_router.resources._references import missing_pools, shadowed_models
 from saar_router.resources._spelling import misspellings
 from saar_router.resources.configuration import Configuration, ConfigurationError
 from saar_router.resources.decision import Calibration, RoutingDecision
-from saar_router.resources.parsing import is_foreign, parse_resource
+from saar_router.resources.parsing import is_foreign
 from saar_router.resources.pool import ApiKey, ModelPool
 from saar_router.resources.yaml_file import read_documents
 
@@ -55,25 +56,29 @@ class FileLoad:
             pool_keys=self._keys, calibrations=self._calibrations, misspellings=self._misspellings
         )
 
-        for file in manifest_files(paths):
-            self._read(file)
+        read = [(file, each) for file in manifest_files(paths) for each in self._read(file)]
+        self._teams = FileTeams([each for _, each in read if isinstance(each, dict)])
+        for file, each in read:
+            if isinstance(each, Finding):
+                self.findings.append(each)
+            else:
+                self._add(file, each)
         self._check_references()
         if not self._sources and not self.findings:
             self.findings.append(Finding(message=f"{', '.join(map(str, paths))}: no {KIND_NAMES}"))
         self.faults = list(map(str, self.findings))
 
-    def _read(self, file: Path) -> None:
+    def _read(self, file: Path) -> Iterator[dict[Any, Any] | Finding]:
         try:
             documents = read_documents(_read_bytes(file))
         except ValueError as error:
-            self.findings.append(Finding(file=str(file), message=str(error)))
+            yield Finding(file=str(file), message=str(error))
             return
         for manifest in _unlisted(documents):
             if not isinstance(manifest, dict):
-                message = "a document must be an object with a kind"
-                self.findings.append(Finding(file=str(file), message=message))
+                yield Finding(file=str(file), message="a document must be an object with a kind")
             elif not is_foreign(manifest) and not self._is_calibration(manifest):
-                self._add(file, manifest)
+                yield manifest
 
     @staticmethod
     def _is_calibration(document: dict[Any, Any]) -> bool:
@@ -82,7 +87,7 @@ class FileLoad:
 
     def _add(self, file: Path, manifest: dict[Any, Any]) -> None:
         try:
-            resource = parse_resource(manifest)
+            resource = self._teams.parse(manifest)
         except ConfigurationError as error:
             self.findings += (replace(fault, file=str(file)) for fault in error.findings)
             if isinstance(metadata := manifest.get("metadata"), dict):

@@ -2,8 +2,9 @@
 
 The ConfigMap holds one manifest on each line, as `--- JSON`. That is also YAML, so it can be fed
 to `saar validate`. Defaults are left out: it saves room, and a router one release behind the
-operator can read every object that uses no new field. Callers lie under a key of their own,
-which a router from before them does not read.
+operator can read every object that uses no new field. Callers and teams' decisions lie under keys
+of their own, which a router from before them does not read: it would apply a team's decision to
+everyone. Only a team's decision states its namespace.
 """
 
 import base64
@@ -17,6 +18,7 @@ from typing import NamedTuple
 from saar_router.cluster._kube.kinds import Object
 from saar_router.policy._signals.calibration import DemandModel
 from saar_router.resources._kinds import AnyResource, Key
+from saar_router.resources._teams import namespace_of, of_team, team_name
 from saar_router.resources.base import KeyRef
 from saar_router.resources.configuration import ConfigurationError
 from saar_router.resources.decision import RoutingDecision
@@ -27,6 +29,7 @@ FORMAT_ANNOTATION = "saar.dev/format-version"
 FORMAT_VERSION = "1"
 RESOURCES_KEY = "resources.yaml"
 CALLERS_KEY = "callers.yaml"
+TEAMS_KEY = "teams.yaml"
 CAPACITY_BYTES = 1 << 20
 
 _NOT_PLAIN_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufffe\uffff]")
@@ -36,7 +39,11 @@ class Entry(NamedTuple):
     line: str
 
     def resource(self) -> AnyResource:
-        return parse_resource(_manifest(self.line))
+        manifest = _manifest(self.line)
+        resource, namespace = parse_resource(manifest), namespace_of(manifest)
+        if namespace and isinstance(resource, RoutingDecision):
+            return of_team(resource, namespace)
+        return resource
 
 
 def entry_for(resource: AnyResource) -> Entry:
@@ -49,9 +56,14 @@ def entry_for(resource: AnyResource) -> Entry:
 def map_data(entries: Mapping[Key, Entry]) -> dict[str, str]:
     lines: dict[str, list[str]] = {RESOURCES_KEY: []}
     for key, entry in sorted(entries.items()):
-        place = CALLERS_KEY if key.kind == "Caller" else RESOURCES_KEY
-        lines.setdefault(place, []).append(entry.line)
+        lines.setdefault(_place_of(key), []).append(entry.line)
     return {place: "".join(each) for place, each in lines.items()}
+
+
+def _place_of(key: Key) -> str:
+    if key.kind == "Caller":
+        return CALLERS_KEY
+    return TEAMS_KEY if "/" in key.name else RESOURCES_KEY
 
 
 def read_entries(config_map: Object) -> dict[Key, Entry]:
@@ -59,11 +71,12 @@ def read_entries(config_map: Object) -> dict[Key, Entry]:
     entries = {}
     try:
         data = config_map["data"]
-        text = "\n".join((data[RESOURCES_KEY], data.get(CALLERS_KEY, "")))
+        text = "\n".join((data[RESOURCES_KEY], data.get(CALLERS_KEY, ""), data.get(TEAMS_KEY, "")))
         # Not splitlines: a JSON string may hold other line breaks.
         for line in filter(None, text.split("\n")):
             manifest = _manifest(line)
-            key = Key(manifest["kind"], manifest["metadata"]["name"])
+            name, namespace = manifest["metadata"]["name"], namespace_of(manifest)
+            key = Key(manifest["kind"], team_name(namespace, name) if namespace else name)
             entries[key] = Entry(f"{line}\n")
     except (ValueError, LookupError, TypeError) as error:
         raise ConfigurationError(f"{RESOURCES_KEY} is damaged: {error!r}") from None

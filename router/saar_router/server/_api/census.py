@@ -15,6 +15,7 @@ from saar_router.cluster._contract.report import (
 )
 from saar_router.memory._ledger.reports import Total, grouped, shadow_summary, summary
 from saar_router.policy.state import Pool, Replica
+from saar_router.resources._teams import is_of_team
 from saar_router.resources.decision import SessionRules
 from saar_router.server._api.host import ApiHost
 from saar_router.server._observers import presence
@@ -28,7 +29,8 @@ class Census:
         self._decisions = service.loaded.configuration.decisions
         self._idle_timeouts = defaultdict(list)
         for decision in self._decisions.values():
-            for ref in decision.spec.model_refs:
+            # A team's timeout must neither hold a shared replica back nor let it go early.
+            for ref in () if is_of_team(decision) else decision.spec.model_refs:
                 self._idle_timeouts[ref.name].append(decision.spec.session.idle_timeout_seconds)
 
     async def traffic(self) -> Traffic:

@@ -24,7 +24,7 @@ def _window(pools: list[Pool]) -> int | None:
 
 
 def _pools(table: RoutingTable, name: str, caller: str) -> list[Pool]:
-    routed = [ref.pool for route in table.routes_for(name) for ref in route.refs]
+    routed = [ref.pool for route in table.routes_for(name, caller) for ref in route.refs]
     pools = [table.pools[name]] if name in table.pools else routed
     return [pool for pool in pools if pool.spec.admits(caller)]
 
@@ -68,7 +68,7 @@ def model_routes(service: ApiHost) -> APIRouter:
     @routes.get("/v1/models")
     async def list_models(context: Context) -> Any:
         table, caller = service.loaded.table, context.caller.name
-        names = [*table.models, *table.pools]
+        names = [*table.models_of(caller), *table.pools]
         models = {name: pools for name in names if (pools := _pools(table, name, caller))}
         return {
             "object": "list",

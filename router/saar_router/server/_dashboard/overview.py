@@ -66,12 +66,13 @@ def status(table: RoutingTable, caller: Caller) -> dict[str, Any]:
     """The pools as this process sees them, weakest first, and the decisions over them."""
     pools = [p for p in table.pools.values() if caller.admin or p.spec.admits(caller.name)]
     pools.sort(key=lambda pool: (pool.spec.quality, pool.name))
+    routes = table.routes.values() if caller.admin else table.routes_of(caller.name)
     return {
         "caller": caller.name,
         "admin": caller.admin,
-        "models": list(table.models),
+        "models": table.models_of(caller.name),
         "pools": {pool.name: _pool(pool) for pool in pools},
-        "decisions": {name: _decision(route) for name, route in table.routes.items()},
+        "decisions": {route.name: _decision(route) for route in routes},
     }
 
 

@@ -7,6 +7,7 @@ search, since RE2 gives up the interpreter's lock.
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
 from typing import TypeVar
 
 from saar_router.protocols.requests import Request, parse_request
@@ -24,6 +25,16 @@ _threads = ThreadPoolExecutor(4, "large-requests")
 
 def in_thread(work: Callable[[], T]) -> asyncio.Future[T]:
     return asyncio.get_running_loop().run_in_executor(_threads, work)
+
+
+def in_thread_of(caller: str, work: Callable[[], T]) -> asyncio.Future[T]:
+    """For a team's own patterns: however slow they are, only that team waits for them."""
+    return asyncio.get_running_loop().run_in_executor(_thread_of(caller), work)
+
+
+@lru_cache(maxsize=256)
+def _thread_of(caller: str) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(1, "team-patterns")
 
 
 async def read_request(api: Api, body: bytes) -> Request:

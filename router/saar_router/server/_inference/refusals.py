@@ -25,7 +25,7 @@ def explain(refusal: Refusal, situation: Situation) -> ApiError:
     pools = f"Pool {pool.name}" if pool else f"Every pool for the model {turn.model!r}"
     match cause:
         case Cause.UNKNOWN_MODEL:
-            known = ", ".join(situation.table.models) or "a pool's name"
+            known = ", ".join(situation.table.models_of(turn.caller)) or "a pool's name"
             message = f"The model {turn.model!r} does not exist. Ask for {known[:200]}."
             return ApiError(404, cause, message, param="model")
         case Cause.NO_MATCH:

@@ -19,7 +19,12 @@ from saar_router.protocols.requests import Request
 from saar_router.protocols.usage import Usage
 from saar_router.resources.decision import SelectorType
 from saar_router.server._inference.host import TurnHost
-from saar_router.server._inference.offload import LARGE_BODY_BYTES, LONG_TEXT_BYTES, in_thread
+from saar_router.server._inference.offload import (
+    LARGE_BODY_BYTES,
+    LONG_TEXT_BYTES,
+    in_thread,
+    in_thread_of,
+)
 from saar_router.server._inference.recollection import Recollection
 from saar_router.server._inference.tracing import new_trace, note_outcome, replay_id
 from saar_router.server.settings import OnMemoryLoss
@@ -58,7 +63,7 @@ class Routing:
 
     async def recall(self) -> None:
         turn = self.situation.turn
-        if self._has_long_text:
+        if self._may_match_slowly:
             await self._match()
         if self.identity.session_id:
             turn.session_key = keys.session_key(turn.caller, self.identity)
@@ -80,23 +85,26 @@ class Routing:
         self.memory = Recollection(self._service.memory, self.request, turn, trace.id)
 
     def _may_draw(self) -> bool:
-        routes = self.situation.table.routes_for(self.request.model)
         return self.situation.recall.session is None and any(
-            route.selector.type is SelectorType.LEARNED for route in routes
+            route.selector.type is SelectorType.LEARNED for route in self._routes
         )
 
     @property
-    def _has_long_text(self) -> bool:
-        return len(self.situation.turn.user_bytes) >= LONG_TEXT_BYTES
+    def _routes(self) -> list[Route]:
+        return self.situation.table.routes_for(self.request.model, self.situation.turn.caller)
+
+    @property
+    def _may_match_slowly(self) -> bool:
+        turn, table = self.situation.turn, self.situation.table
+        return len(turn.user_bytes) >= LONG_TEXT_BYTES or table.has_own_patterns(turn.caller)
 
     async def decide_without_memory(self) -> Choice | Refusal:
-        if self._has_long_text:
+        if self._may_match_slowly:
             await self._match()
         return await self._decide()
 
     async def _keys_on_opening(self) -> bool:
-        routes = self.situation.table.routes_for(self.request.model)
-        if not any(route.rules.message_hash_fallback for route in routes):
+        if not any(route.rules.message_hash_fallback for route in self._routes):
             return False
         route = await self._match()
         return bool(
@@ -105,12 +113,16 @@ class Routing:
 
     async def _match(self) -> Route | None:
         """The turn keeps the results of its searches, so the decision does not repeat them."""
-        situation = self.situation
-        match = partial(match_route, situation, situation.table.routes_for(self.request.model))
-        is_long = self._has_long_text
-        while isinstance(route := await in_thread(match) if is_long else match(), NeedSimilarities):
+        situation, caller = self.situation, self.situation.turn.caller
+        match = partial(match_route, situation, self._routes)
+        while True:
+            if situation.table.has_own_patterns(caller):
+                route = await in_thread_of(caller, match)
+            else:
+                route = await in_thread(match) if self._may_match_slowly else match()
+            if not isinstance(route, NeedSimilarities):
+                return route
             await self._measure_similarities(route)
-        return route
 
     async def passage_to(self, choice: Choice) -> Passage:
         build = partial(

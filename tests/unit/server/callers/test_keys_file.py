@@ -4,7 +4,7 @@ import pytest
 
 from saar_router.protocols.errors import ApiError
 from saar_router.resources.configuration import ConfigurationError
-from saar_router.server._callers.access import ApiKeys
+from saar_router.server._callers.access import ApiKeys, Caller
 
 
 def keys(folder, text):
@@ -17,9 +17,11 @@ def test_keys_are_read_as_people_write_them(tmp_path):
     known = keys(
         tmp_path, f"\ufeffci:first\r\n\r\n# ops\r\n ops : second : Admin \rci:SHA256={digest}"
     )
-    assert known.caller({"authorization": "bearer first"}) == ("ci", False)
-    assert known.caller({"authorization": "Bearer stale", "x-api-key": "second"}) == ("ops", True)
-    assert known.caller({"x-api-key": "third"}) == ("ci", False)
+    assert known.caller({"authorization": "bearer first"}) == Caller("ci", False)
+    assert known.caller({"authorization": "Bearer stale", "x-api-key": "second"}) == Caller(
+        "ops", True
+    )
+    assert known.caller({"x-api-key": "third"}) == Caller("ci", False)
     for wrong in ("", "FIRST", "ci:first", f"SHA256={digest}"):
         with pytest.raises(ApiError):
             known.caller({"x-api-key": wrong})
@@ -52,7 +54,7 @@ def test_an_edit_loses_only_its_bad_lines(tmp_path):
 
     assert len(after.faults) == 3
     for key, caller in {"kept": "a", "new": "c", "taken": "b"}.items():
-        assert after.caller({"x-api-key": key}) == (caller, False)
+        assert after.caller({"x-api-key": key}) == Caller(caller, False)
     for key in ("gone", "demoted", "x"):
         with pytest.raises(ApiError):
             after.caller({"x-api-key": key})

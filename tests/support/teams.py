@@ -1,0 +1,2 @@
+def inside(namespace, manifest):
+    return manifest | {"metadata": manifest["metadata"] | {"namespace": namespace}}
