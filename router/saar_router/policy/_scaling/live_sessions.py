@@ -1,0 +1,67 @@
+"""The sessions that have lately wanted one pool, each counted once whichever routers saw it."""
+
+from collections import OrderedDict
+from typing import NamedTuple
+
+MOST_SESSIONS = 50_000
+_MEMORY = 1 - 1 / 64
+
+
+class _Session(NamedTuple):
+    tokens: int
+    seen_at: float
+    has_paused: bool
+    """A turn of it has ended."""
+    has_returned: bool
+    """Another began after that."""
+
+    @property
+    def may_be_over(self) -> bool:
+        return self.has_paused and not self.has_returned
+
+
+class LiveSessions:
+    def __init__(self) -> None:
+        self._sessions: OrderedDict[bytes, _Session] = OrderedDict()
+        self._tokens = self._doubtful_tokens = 0
+        self._returning_share = 1.0
+
+    def __len__(self) -> int:
+        return len(self._sessions)
+
+    @property
+    def tokens(self) -> int:
+        """A session of one turn counts as much as such sessions have lately gone on.
+
+        Otherwise a stream of single questions, each with an id of its own, would fill any pool.
+        """
+        return self._tokens - round(self._doubtful_tokens * (1 - self._returning_share))
+
+    def see(self, key: bytes, tokens: int, at: float, *, is_end: bool) -> None:
+        """Routers hear of each other late, so an older sighting may follow a newer one."""
+        seen = _Session(tokens, at, has_paused=is_end, has_returned=False)
+        if before := self._sessions.pop(key, None):
+            self._count(before, -1)
+            older, newer = (before, seen) if before.seen_at <= at else (seen, before)
+            seen = newer._replace(
+                has_paused=before.has_paused or is_end,
+                has_returned=before.has_returned or older.has_paused,
+            )
+        self._sessions[key] = seen
+        self._count(seen, 1)
+        if len(self._sessions) > MOST_SESSIONS:
+            self._drop_idlest()
+
+    def lapse(self, seen_before: float) -> None:
+        while self._sessions and next(iter(self._sessions.values())).seen_at < seen_before:
+            self._drop_idlest()
+
+    def _drop_idlest(self) -> None:
+        _, session = self._sessions.popitem(last=False)
+        self._count(session, -1)
+        self._returning_share *= _MEMORY
+        self._returning_share += (1 - _MEMORY) * session.has_returned
+
+    def _count(self, session: _Session, sign: int) -> None:
+        self._tokens += sign * session.tokens
+        self._doubtful_tokens += sign * session.tokens * session.may_be_over
