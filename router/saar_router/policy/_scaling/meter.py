@@ -5,6 +5,7 @@
 
 import math
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 from statistics import fmean
@@ -12,6 +13,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from saar_router.policy._admission.occupancy import Reading
 from saar_router.policy._scaling.live_sessions import MOST_SESSIONS, LiveSessions
 from saar_router.policy._scaling.need import Need
 
@@ -52,10 +54,17 @@ class _Look(NamedTuple):
     waiting: int
 
 
+def waiting_turns(readings: Sequence[Reading], queued: int) -> int:
+    """Those that another replica would help. A backlog on only some engines would stay there."""
+    backlogs = [reading.waiting for reading in readings]
+    return queued + (sum(backlogs) if all(backlogs) else 0)
+
+
 class Meter:
     def __init__(self, now: float, *, is_shared: bool = False) -> None:
         self.live_seconds: float = LIVE_SECONDS
-        self.replica_tokens = self.replica_slots = self.ready_replicas = 0
+        self.replica_slots = 0
+        self._replica_tokens = self._ready_replicas = 0
         self._is_shared = is_shared
         self._began_at = now
         self._wanted_at = self._untold_at = -math.inf
@@ -89,8 +98,13 @@ class Meter:
             if self._is_shared:
                 self._untold.append((turn.session, turn.tokens, now, is_end))
 
+    def measure(self, ready_replicas: int, readings: Sequence[Reading]) -> None:
+        """The size outlasts the replicas, so that a pool can wake with as many as it needs."""
+        self._ready_replicas = ready_replicas
+        self._replica_tokens = min((r.capacity for r in readings), default=self._replica_tokens)
+
     def look(self, waiting: int, now: float) -> None:
-        """The host calls this about once a second, with the turns that wait for ready replicas."""
+        """The host calls this every second or so, with `waiting_turns`."""
         for turn in self._open:
             if now - turn.seen_at > self.live_seconds / 3:
                 self._see(turn, now, is_end=False)
@@ -99,7 +113,7 @@ class Meter:
         self._sessions.lapse(now - self.live_seconds)
         self._peers = {n: p for n, p in self._peers.items() if now - p[0] < SILENT_SECONDS}
         turns = len(self._open) + sum(news.turns for _, news in self._peers.values())
-        self._looks.append(_Look(now, turns, waiting))
+        self._looks.append(_Look(now, turns, waiting if self._ready_replicas else 0))
         while len(self._looks) > 1 and self._looks[1].at <= now - _STUCK_SECONDS:
             self._looks.popleft()
 
@@ -143,8 +157,8 @@ class Meter:
             stuck_turns=min(look.waiting for look in looks) if has_looked_long else 0,
             idle_seconds=0 if self._open else now - since,
             is_wanted=bool(self._open) or now - self._wanted_at < self.live_seconds,
-            ready_replicas=self.ready_replicas,
-            replica_tokens=self.replica_tokens,
+            ready_replicas=self._ready_replicas,
+            replica_tokens=self._replica_tokens,
             replica_slots=self.replica_slots,
             is_partial=is_partial,
         )

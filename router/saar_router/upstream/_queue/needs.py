@@ -10,7 +10,7 @@ from contextlib import suppress
 import msgspec
 
 from saar_router.policy._admission.occupancy import Reading
-from saar_router.policy._scaling.meter import LIVE_SECONDS, Meter, News
+from saar_router.policy._scaling.meter import LIVE_SECONDS, Meter, News, waiting_turns
 from saar_router.policy._scaling.need import Need
 from saar_router.policy.state import Pool
 from saar_router.upstream._calls.dispatcher import Dispatcher
@@ -86,15 +86,10 @@ class Needs:
     def _look(self, pool: Pool, meter: Meter, now: float) -> None:
         ready = [r for r in pool.replicas if r.healthy and not r.draining]
         readings = [each for r in ready if (each := self._readings[pool.name].get(r.id))]
-        meter.ready_replicas = len(ready)
-        # The size outlasts the replicas, so that a pool can wake with as many as it needs.
-        meter.replica_tokens = min((r.capacity for r in readings), default=meter.replica_tokens)
-        # A backlog on only some replicas would not move to a new one.
-        backlogs = [reading.waiting for reading in readings]
-        waiting = sum(backlogs) if all(backlogs) else 0
-        if ready and (queue := self._dispatcher.queues.get(pool.name)):
-            waiting += len(queue.admission.line) + queue.admission.peers.waiting
-        meter.look(waiting, now)
+        queue = self._dispatcher.queues.get(pool.name)
+        queued = len(queue.admission.line) + queue.admission.peers.waiting if queue else 0
+        meter.measure(len(ready), readings)
+        meter.look(waiting_turns(readings, queued), now)
 
     async def trade(self) -> None:
         if not self._board or not self._meters:
