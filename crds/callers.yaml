@@ -132,8 +132,8 @@ spec:
             description: What the operator observes.
             properties:
               conditions:
-                description: Ready and ToolCalling on a pool; Accepted, ResolvedRefs and Programmed on
-                  a decision.
+                description: A pool's Ready, ToolCalling, Autoscaled; a decision's Accepted, ResolvedRefs,
+                  Programmed.
                 items:
                   properties:
                     lastTransitionTime:

@@ -37,6 +37,14 @@ spec:
     - jsonPath: .status.traffic.cacheHitPercent
       name: Cache-Hit%
       type: integer
+    - jsonPath: .status.wantedReplicas
+      name: Wanted
+      priority: 1
+      type: integer
+    - jsonPath: .status.conditions[?(@.type=="Autoscaled")].reason
+      name: Scaling
+      priority: 1
+      type: string
     - jsonPath: .status.drainingReplicas
       name: Draining
       priority: 1
@@ -96,6 +104,33 @@ spec:
                   type: string
                 maxItems: 256
                 type: array
+              autoscaling:
+                description: Have the operator set a vllm pool's count by what its sessions need. Left
+                  out, replicas.
+                properties:
+                  idleSeconds:
+                    default: 900
+                    description: How long a ready pool goes without a turn before it returns to minReplicas.
+                    maximum: 604800
+                    minimum: 1
+                    type: integer
+                  maxReplicas:
+                    description: The most replicas.
+                    maximum: 10000
+                    minimum: 1
+                    type: integer
+                  minReplicas:
+                    default: 1
+                    description: The fewest replicas. With 0, an idle pool frees all its GPUs, and a turn
+                      wakes it.
+                    minimum: 0
+                    type: integer
+                required:
+                - maxReplicas
+                type: object
+                x-kubernetes-validations:
+                - message: minReplicas exceeds maxReplicas
+                  rule: self.minReplicas <= self.maxReplicas
               contextLength:
                 description: The context window in tokens. Left out, what the backend reports, else unlimited.
                 minimum: 1
@@ -302,7 +337,7 @@ spec:
                 type: object
               replicas:
                 default: 1
-                description: How many replicas of a vllm pool run.
+                description: How many replicas of a vllm pool run. Unused with autoscaling.
                 minimum: 0
                 type: integer
               supports:
@@ -701,6 +736,8 @@ spec:
               rule: '!has(self.adapter) || !has(self.disruption)'
             - message: disruption needs vllm, since only the operator's pods are evicted
               rule: '!has(self.disruption) || has(self.vllm)'
+            - message: autoscaling needs vllm
+              rule: '!has(self.autoscaling) || has(self.vllm)'
             - message: model is immutable, since sessions are locked to the pool; add a new pool and cordon
                 this one
               rule: self.model == oldSelf.model
@@ -710,8 +747,8 @@ spec:
             description: What the operator observes.
             properties:
               conditions:
-                description: Ready and ToolCalling on a pool; Accepted, ResolvedRefs and Programmed on
-                  a decision.
+                description: A pool's Ready, ToolCalling, Autoscaled; a decision's Accepted, ResolvedRefs,
+                  Programmed.
                 items:
                   properties:
                     lastTransitionTime:
@@ -792,6 +829,9 @@ spec:
                 - sessionsPinned
                 - cacheHitPercent
                 type: object
+              wantedReplicas:
+                description: The count that autoscaling has set. The Autoscaled condition says why.
+                type: integer
             type: object
         required:
         - spec

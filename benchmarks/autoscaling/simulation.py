@@ -220,7 +220,9 @@ class Simulation:
             if machine.replica.draining and not seats[name].calls:
                 del machines[name]
         self._most = max(self._most, wanted)
-        if before != [(name, m.replica.healthy, m.replica.draining) for name, m in machines.items()]:
+        if before != [
+            (name, m.replica.healthy, m.replica.draining) for name, m in machines.items()
+        ]:
             self._admission.occupancy.list_replicas([m.replica for m in machines.values()])
             self._admission.review(self._now)
 

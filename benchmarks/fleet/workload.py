@@ -53,17 +53,18 @@ class Agent:
     turns: Sequence[Turn]
 
 
-def read_traces(file: Path, *, tuning: bool) -> list[Trace]:
+def read_traces(file: Path, *, tuning: bool, longest_gap: float = 300) -> list[Trace]:
     with gzip.open(file) as text:
         lines = text.readlines()
     chosen = lines[:TUNING_TRACES] if tuning else lines[TUNING_TRACES:]
-    traces = [trace for line in chosen if (trace := _trace(json.loads(line)["requests"]))]
+    recorded = (json.loads(line)["requests"] for line in chosen)
+    traces = [trace for requests in recorded if (trace := _trace(requests, longest_gap))]
     if not traces:
         raise ValueError(f"no usable trace; the first {TUNING_TRACES} are for --tuning alone")
     return traces
 
 
-def _trace(requests: list[dict[str, int]]) -> Trace:
+def _trace(requests: list[dict[str, int]], longest_gap: float) -> Trace:
     kept = list(takewhile(lambda request: request["input_tokens"] <= LONGEST_PROMPT, requests))
     # The recorded interval includes the reply: 2 s, and 50 tokens a second.
     gaps = [b["t"] - a["t"] - 2 - a["output_tokens"] / 50 for a, b in pairwise(kept)]
@@ -73,7 +74,7 @@ def _trace(requests: list[dict[str, int]]) -> Trace:
             prefix_tokens=request["prefix_tokens"],
             output_tokens=max(request["output_tokens"], 1),
             answers_call=bool(request["tool_result"]),
-            gap=min(max(gap, 1), 300),
+            gap=min(max(gap, 1), longest_gap),
         )
         for request, gap in zip(kept, [*gaps, BETWEEN_SESSIONS_SECONDS], strict=False)
     ]

@@ -1,4 +1,4 @@
-"""Asks the routers what the autoscaled pools need, and has a round run when a count should change."""
+"""Asks the routers what the autoscaled pools need, and wakes a round for each change."""
 
 import logging
 import time

@@ -2,10 +2,12 @@
 
 import asyncio
 import logging
+from collections.abc import Mapping
 from http import HTTPStatus
 
 from saar_operator.applier import Applier
 from saar_operator.plan._publish.routing import Routing
+from saar_operator.plan._scaling.courses import Scale, with_count
 from saar_operator.plan._verdicts import NOT_APPLIED, Fault, Verdict
 from saar_operator.plan._workloads.scale_down import (
     DELETION_COST,
@@ -42,19 +44,23 @@ class PoolRunner:
         self._ipv6 = ipv6
         self._slots = asyncio.Semaphore(POOLS_AT_ONCE)
 
-    async def run(self, routing: Routing, snapshot: Snapshot) -> dict[str, Object | Verdict | None]:
+    async def run(
+        self, routing: Routing, snapshot: Snapshot, scales: Mapping[str, Scale]
+    ) -> dict[str, Object | Verdict | None]:
         """Returns each pool's Deployment, or why its objects could not be applied."""
-        runs = (self._run_pool(name, routing, snapshot) for name in snapshot.pools)
+        runs = (
+            self._run_pool(name, routing, snapshot, scales.get(name)) for name in snapshot.pools
+        )
         return dict(zip(snapshot.pools, await asyncio.gather(*runs), strict=True))
 
     async def _run_pool(
-        self, name: str, routing: Routing, snapshot: Snapshot
+        self, name: str, routing: Routing, snapshot: Snapshot, scale: Scale | None
     ) -> Object | Verdict | None:
         if Key(MODEL_POOL.name, name) in routing.refusals:
             return None
         try:
             async with self._slots:
-                return await self._carry_out(routing.pools[name], snapshot)
+                return await self._carry_out(with_count(routing.pools[name], scale), snapshot)
         except Fault as fault:
             return fault.verdict
         except ApiError as error:

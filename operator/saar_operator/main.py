@@ -62,7 +62,7 @@ def operate(
             async with asyncio.TaskGroup() as tasks:
                 rounds = [
                     tasks.create_task(each.run())
-                    for each in (reconciler.publishing, reconciler.tending)
+                    for each in (reconciler.publishing, reconciler.tending, reconciler.scaling)
                 ]
                 await watch(reconciler, credentials, namespace, watch_timeout, health_port, ipv6)
                 for task in rounds:

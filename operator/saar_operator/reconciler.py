@@ -7,6 +7,7 @@ import logging
 import time
 from datetime import UTC, datetime
 
+from saar_operator._autoscaler import ASK_SECONDS, Autoscaler
 from saar_operator._pool_runner import COST_HEAD_START_SECONDS as COST_HEAD_START_SECONDS
 from saar_operator._pool_runner import PoolRunner
 from saar_operator.applier import Applier
@@ -50,6 +51,8 @@ class Reconciler:
         self._status_writer = StatusWriter(api)
         self.publishing = Rounds(self._publish, REPUBLISH_SECONDS, rest=0.2)
         self.tending = Rounds(self._tend, traffic_seconds, rest=0.5)
+        self._autoscaler = Autoscaler(routers, self.tending.wake)
+        self.scaling = Rounds(self._autoscaler.watch, ASK_SECONDS, rest=ASK_SECONDS)
 
     async def _publish(self) -> bool:
         snapshot = await observe(self._api)
@@ -83,11 +86,13 @@ class Reconciler:
         routing = plan_routing(snapshot)
         if self._unpublished(routing, snapshot):
             self.publishing.wake()
-        workloads = await self._pools.run(routing, snapshot)
+        scales = await self._autoscaler.scales(routing, snapshot)
+        workloads = await self._pools.run(routing, snapshot, scales)
         reports = await self._routers.reports(snapshot.router_pods)
         traffic = await self._traffic(snapshot)
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-        planned = list(plan_statuses(Evidence(snapshot, routing, workloads, reports, traffic, now)))
+        found = Evidence(snapshot, routing, workloads, reports, traffic, now, scales)
+        planned = list(plan_statuses(found))
         reasons = {each["reason"] for _, status in planned for each in status["conditions"]}
         return await self._status_writer.write(planned, now) and not reasons & _PASSING_REASONS
 

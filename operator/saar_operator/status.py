@@ -47,7 +47,7 @@ class Status(Written):
         ]
         | None
     ) = None
-    """Ready and ToolCalling on a pool; Accepted, ResolvedRefs and Programmed on a decision."""
+    """A pool's Ready, ToolCalling, Autoscaled; a decision's Accepted, ResolvedRefs, Programmed."""
 
 
 class PoolTraffic(Written):
@@ -79,6 +79,9 @@ class PoolStatus(Status):
 
     draining_replicas: int | None = None
     """Pods that are being removed and may still serve their sessions."""
+
+    wanted_replicas: int | None = None
+    """The count that autoscaling has set. The Autoscaled condition says why."""
 
     selector: str | None = None
     """The label selector of the pool's pods, for autoscalers."""

@@ -47,6 +47,8 @@ def _model_pools() -> Node:
         _column("Available", "integer", ".status.readyReplicas"),
         _column("Sessions", "integer", ".status.traffic.sessionsPinned"),
         _column("Cache-Hit%", "integer", ".status.traffic.cacheHitPercent"),
+        _column("Wanted", "integer", ".status.wantedReplicas", wide=True),
+        _condition_column("Scaling", "Autoscaled", "reason") | {"priority": 1},
         _column("Draining", "integer", ".status.drainingReplicas", wide=True),
         _column("Cordoned", "boolean", ".spec.cordoned", wide=True),
         _column("Quality", "number", ".spec.quality", wide=True),

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from pydantic.alias_generators import to_camel
 
 from saar_router.resources._adapter import SETTINGS_OF_THE_BASE, Adapter
+from saar_router.resources._autoscaling import Autoscaling
 from saar_router.resources._caller import Budget
 from saar_router.resources._disruption import Rollout
 from saar_router.resources._providers import PROFILES
@@ -67,12 +68,14 @@ RULES: dict[type[BaseModel], list[Rule]] = {
             "!has(self.disruption) || has(self.vllm)",
             "disruption needs vllm, since only the operator's pods are evicted",
         ),
+        Rule("!has(self.autoscaling) || has(self.vllm)", "autoscaling needs vllm"),
         Rule("self.model == oldSelf.model", f"model is immutable, {_UPGRADE}"),
         Rule(
             "!has(self.vllm) || !self.model.startsWith('-')",
             "model must not start with -, which vLLM would read as a flag",
         ),
     ],
+    Autoscaling: [Rule("self.minReplicas <= self.maxReplicas", "minReplicas exceeds maxReplicas")],
     Vllm: [
         Rule(
             "has(self.revision) ? has(oldSelf.revision) && self.revision == oldSelf.revision"

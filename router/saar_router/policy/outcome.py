@@ -86,6 +86,8 @@ class Choice:
     """What the selector wanted, even if that is no candidate."""
     home: str | None = None
     """The session's `home` from now on. None leaves it as it is."""
+    missed: str = ""
+    """The pool that would have taken the turn, had it been able to serve."""
     demand: float | None = None
     urgent: bool = False
     streak: int | None = None

@@ -118,6 +118,8 @@ class Replica:
     """Calls in a row that it failed or left unanswered."""
     resting: bool = False
     """Its last strike was only a moment ago."""
+    starting: bool = False
+    """Kubernetes has yet to call it ready, so a call is sure to fail."""
 
 
 @dataclass(slots=True)

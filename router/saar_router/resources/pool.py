@@ -7,6 +7,7 @@ from pydantic.alias_generators import to_camel
 
 from saar_router.resources._adapter import SETTINGS_OF_THE_BASE, Adapter
 from saar_router.resources._api import Api as Api
+from saar_router.resources._autoscaling import Autoscaling
 from saar_router.resources._disruption import Disruption
 from saar_router.resources._external import ApiKey as ApiKey
 from saar_router.resources._external import External as External
@@ -85,7 +86,10 @@ class PoolSpec(Schema):
     """The most calls in flight on one replica. Others wait within queue's limits. Left out, any."""
 
     replicas: Count = 1
-    """How many replicas of a vllm pool run."""
+    """How many replicas of a vllm pool run. Unused with autoscaling."""
+
+    autoscaling: Autoscaling | None = None
+    """Have the operator set a vllm pool's count by what its sessions need. Left out, replicas."""
 
     drain_timeout_seconds: Count = 600
     """How long a replica that is being removed may keep serving its sessions."""
@@ -117,6 +121,12 @@ class PoolSpec(Schema):
                 raise ValueError(f"an adapter shares its base's {to_camel(field)}; set it there")
         if self.disruption and not self.vllm:
             raise ValueError("disruption needs vllm, since only the operator's pods are evicted")
+        return self
+
+    @model_validator(mode="after")
+    def _scales_own_replicas(self) -> Self:
+        if self.autoscaling and self.vllm is None:
+            raise ValueError("autoscaling needs vllm")
         return self
 
     @property

@@ -32,6 +32,8 @@ WRONG_ANYWHERE = {
     "needs endpoints": resource(
         "ModelPool", "p", {"model": "m", "external": {"provider": "Bedrock"}}
     ),
+    "autoscaling needs vllm": external_pool("p", URL, autoscaling={"maxReplicas": 2}),
+    "minReplicas exceeds": vllm_pool("p", autoscaling={"minReplicas": 3, "maxReplicas": 2}),
     "minContextTokens exceeds": decision("d", "p", matches=[BOUNDS]),
     "not: Invalid value": decision("d", "p", matches=[{"not": BOUNDS}]),
     "Classifier and Escalation need": decision("d", "p", selector={"type": "Classifier"}),

@@ -11,8 +11,8 @@ from saar_operator.plan._verdicts import Verdict
 from saar_operator.plan._workloads.naming import workload_name
 from saar_operator.plan.snapshot import Snapshot
 from saar_router.cluster._contract.pods import condition, is_ready, is_terminating, vllm_status
-from saar_router.cluster._contract.times import unix_seconds
 from saar_router.cluster._contract.report import NeedReport
+from saar_router.cluster._contract.times import unix_seconds
 from saar_router.cluster._kube.kinds import MODEL_POOL, Object
 from saar_router.policy._scaling.need import Need, wanted_replicas
 from saar_router.resources._autoscaling import Autoscaling
@@ -52,6 +52,14 @@ def autoscaled_pools(routing: Routing, snapshot: Snapshot) -> list[ModelPool]:
         and name in snapshot.pools
         and Key(MODEL_POOL.name, name) not in routing.refusals
     ]
+
+
+def with_count(pool: ModelPool, scale: Scale | None) -> ModelPool:
+    """The pool as its objects are built from it. The stored one is never written."""
+    if scale is None:
+        return pool
+    spec = pool.spec.model_copy(update={"replicas": scale.course.replicas})
+    return pool.model_copy(update={"spec": spec})
 
 
 def plan_scales(
@@ -125,5 +133,5 @@ def _began_to_load(pod: Object) -> float:
     state = status.get("state", {})
     started = None if status.get("restartCount") else state.get("running", {}).get("startedAt")
     began = unix_seconds(started or pod["metadata"]["creationTimestamp"])
-    is_pulling = state.get("waiting", {}).get("reason") == "ContainerCreating"
+    is_pulling: bool = state.get("waiting", {}).get("reason") == "ContainerCreating"
     return began + _PULL_SECONDS * is_pulling

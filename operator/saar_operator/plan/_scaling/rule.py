@@ -69,7 +69,7 @@ def steer(
     now: float,
     *,
     is_loading: bool,
-    tuning: Tuning = Tuning(),  # noqa: B008
+    tuning: Tuning = Tuning(),
 ) -> Course:
     """Without a `need`, only the bounds move the count. A partial one can only raise it."""
     if is_loading:
@@ -98,6 +98,7 @@ def _within(course: Course, bounds: Autoscaling, now: float) -> Course:
     if course.replicas < bounds.min_replicas:
         return _moved(course, bounds.min_replicas, "WithinBounds", "that is minReplicas", now)
     if course.replicas > bounds.max_replicas:
+        course = replace(course, peaks=((now, bounds.max_replicas),))
         return _moved(course, bounds.max_replicas, "WithinBounds", "that is maxReplicas", now)
     return course
 

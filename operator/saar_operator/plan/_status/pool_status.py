@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from saar_operator.plan._publish.routing import Routing
+from saar_operator.plan._scaling.courses import AUTOSCALED, Scale
 from saar_operator.plan._status.conditions import conditions_for
 from saar_operator.plan._status.pod_trouble import slow_start, trouble_of
 from saar_operator.plan._status.warning import warning_about
@@ -20,6 +21,7 @@ _TOOLS = Verdict(True, "ToolParserSet", "The pool takes requests with tools")
 _NO_TOOLS = Verdict(
     False, "NoToolParser", "The pool gets no request with tools until vllm.toolCallParser is set"
 )
+_ASLEEP = Verdict(False, "Asleep", "The pool runs no replica until a turn wants it")
 _WAITING_FOR_DRAIN = Verdict(
     False, "WaitingForDrain", "A draining replica holds its GPUs, for drainTimeoutSeconds at most"
 )
@@ -32,6 +34,7 @@ def pool_status(
     pods: Sequence[Object],
     reports: Sequence[Report],
     now: str,
+    scale: Scale | None = None,
 ) -> PoolStatus:
     """`workload` is the pool's Deployment, or why it could not be applied."""
     name = item["metadata"]["name"]
@@ -50,6 +53,8 @@ def pool_status(
     else:
         ready = _endpoints_ready(item, reports)
     verdicts = {"Ready": ready}
+    if scale:
+        verdicts = {"Ready": _as_autoscaled(ready, staying), AUTOSCALED: scale.verdict}
     if vllm:
         verdicts["ToolCalling"] = _TOOLS if vllm.tool_call_parser else _NO_TOOLS
     status = PoolStatus(
@@ -63,9 +68,21 @@ def pool_status(
             "replicas": len(staying),
             "ready_replicas": sum(map(is_ready, staying)),
             "draining_replicas": len(pods) - len(staying),
+            "wanted_replicas": scale.course.replicas if scale else None,
             "selector": selector(pod_selector(name)),
         }
     )
+
+
+def _as_autoscaled(ready: Verdict, pods: Sequence[Object]) -> Verdict:
+    if ready.reason == "ScaledToZero":
+        return _ASLEEP
+    if ready.reason != "Starting":
+        return ready
+    # A pool that grows serves all the while, and its Ready must not flap with its load.
+    if any(map(is_ready, pods)):
+        return ready._replace(holds=True, reason="ScalingUp")
+    return ready._replace(reason="Waking")
 
 
 def _replicas_ready(

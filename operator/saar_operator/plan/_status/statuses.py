@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from saar_operator.plan._publish.routing import Routing
+from saar_operator.plan._scaling.courses import Scale
 from saar_operator.plan._status.decision_status import decision_status
 from saar_operator.plan._status.pool_status import pool_status
 from saar_operator.plan._status.traffic import decision_traffic, pool_traffic
@@ -26,6 +27,8 @@ class Evidence(NamedTuple):
     traffic: Traffic | None
     """None leaves the last figures in place."""
     now: str
+    scales: Mapping[str, Scale] = {}
+    """Of the autoscaled pools."""
 
 
 class _Builders(NamedTuple):
@@ -36,7 +39,9 @@ class _Builders(NamedTuple):
 def _of_pool(item: Object, found: Evidence) -> Status:
     name = item["metadata"]["name"]
     pods, answers = found.snapshot.pods_ever_of(name), list(filter(None, found.reports))
-    return pool_status(item, found.routing, found.workloads[name], pods, answers, found.now)
+    return pool_status(
+        item, found.routing, found.workloads[name], pods, answers, found.now, found.scales.get(name)
+    )
 
 
 def _of_decision(item: Object, found: Evidence) -> Status:

@@ -12,6 +12,7 @@ ROUTER_LABELS = {"app.kubernetes.io/name": "saar", "app.kubernetes.io/component"
 
 TOKEN_VARIABLE = "SAAR_CLUSTER_TOKEN"
 REPORT_PATH = "/v1/cluster/report"
+NEED_PATH = "/v1/cluster/need"
 DRAIN_PATH = "/v1/cluster/drain"
 
 OPERATOR = "saar-operator"

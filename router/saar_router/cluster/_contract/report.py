@@ -6,6 +6,7 @@ The two may be a release apart, so unknown fields are ignored and a new one need
 from msgspec import Struct
 
 from saar_router.cluster._kube.kinds import Object
+from saar_router.policy._scaling.need import Need
 
 
 class QueueFigures(Struct):
@@ -63,6 +64,12 @@ class ReplicaFigures(Struct):
     """On this router alone."""
     sessions: int = 0
     """Over all routers."""
+
+
+class NeedReport(Struct):
+    """Apart from the Report, since the operator asks for it every second."""
+
+    pools: dict[str, Need] = {}
 
 
 class Report(Struct):

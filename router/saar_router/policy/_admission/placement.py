@@ -40,7 +40,8 @@ def usable(occupancy: Occupancy, ticket: Ticket) -> list[Replica]:
     replicas = (seat.replica for seat in occupancy.seats.values())
     if ticket.pinned:
         return [r for r in replicas if r.id == ticket.warm]
-    return [r for r in replicas if r.id not in ticket.avoid and (ticket.locked or not r.draining)]
+    untried = (r for r in replicas if r.id not in ticket.avoid and not r.starting)
+    return [r for r in untried if ticket.locked or not r.draining]
 
 
 def prospect(occupancy: Occupancy, ticket: Ticket) -> tuple[bool, bool] | None:

@@ -17,7 +17,7 @@ def awaits_replica(situation: Situation, refusal: Refusal) -> bool:
     return (
         refusal.cause is Cause.UNAVAILABLE
         and pool is not None
-        and bool(pool.spec.queue and pool.spec.queue.max_wait_seconds)
+        and bool(pool.spec.autoscaling or (pool.spec.queue and pool.spec.queue.max_wait_seconds))
         and not situation.failed
         and all(replica.draining and not refusal.lock for replica in pool.replicas)
     )

@@ -129,3 +129,13 @@ def serving(situation: Situation, route: Route, refs: list[Ref]) -> list[Ref] | 
         or [ref for ref in roomy if any(not r.draining for r in untried(situation, ref.pool))]
         or Refusal(Cause.UNAVAILABLE, roomy[0].pool, route)
     )
+
+
+def awaited(situation: Situation, refs: list[Ref]) -> list[Ref]:
+    """When none serves: those that lack only a replica, and of them those that a turn wakes."""
+    empty = [
+        ref
+        for ref in refs
+        if fits(situation, ref.pool) and all(replica.draining for replica in ref.pool.replicas)
+    ]
+    return [ref for ref in empty if ref.pool.spec.autoscaling] or empty

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from saar_router.policy._selection.candidates import (
+    awaited,
     can_serve,
     fits,
     is_ready,
@@ -18,7 +19,15 @@ from saar_router.policy._session.fallback import home_of, is_displaced, send_hom
 from saar_router.policy._session.policies import POLICIES
 from saar_router.policy._session.session_rules import Ruling, holding_reason, overrule_by_plan, rule
 from saar_router.policy._session.shadow import shadow_session
-from saar_router.policy.outcome import Choice, NeedVerdict, Phase, Reason, Refusal, ShadowChoice
+from saar_router.policy.outcome import (
+    Cause,
+    Choice,
+    NeedVerdict,
+    Phase,
+    Reason,
+    Refusal,
+    ShadowChoice,
+)
 from saar_router.policy.routes import Ref, Route
 from saar_router.policy.situation import Situation
 from saar_router.policy.state import Pool, Replica, Session
@@ -41,6 +50,7 @@ class _Weighed:
     candidates: list[Ref]
     preferred: Ref
     home: str
+    missed: str = ""
 
 
 def choose_freely(
@@ -77,6 +87,7 @@ def choose_freely(
         left_out=[(pool.name, why) for pool in others if (why := obstacle(situation, pool))],
         preferred=weighed.preferred,
         home=_rerouted_from(situation) if released_by is Reason.OWNER_REROUTED else weighed.home,
+        missed=weighed.missed,
         demand=opinion.demand,
         urgent=opinion.urgent,
         streak=opinion.streak,
@@ -142,10 +153,14 @@ def _weigh(
     ideal = opinion.pick(refs)
     entitled = (ideal if is_earned(route, ideal, opinion) else None, current, home)
     allowed = [ref for ref in refs if ref.spec.fallback or ref in entitled]
-    candidates = uncordoned(situation, route, allowed)
-    if not isinstance(candidates, Refusal):
-        candidates = serving(situation, route, candidates)
+    open_refs = uncordoned(situation, route, allowed)
+    if isinstance(open_refs, Refusal):
+        return open_refs
+    candidates = serving(situation, route, open_refs)
     if isinstance(candidates, Refusal):
+        if candidates.cause is Cause.UNAVAILABLE and (coming := awaited(situation, open_refs)):
+            first = ideal if ideal in coming else opinion.pick(coming)
+            candidates.pool = ruling_among(coming, first).ref.pool
         return candidates
     stand_in = ideal
     if ideal not in candidates:
@@ -158,15 +173,18 @@ def _weigh(
             current in candidates and ruling.ref is ideal and ideal not in (current, home)
         )
         return _Weighed(ruling, candidates, ideal, "" if has_moved_on else home.name)
+    missed = ""
     if len(candidates) < len(allowed):
         # A pool that is too small is not out: the prompt will not shrink by waiting.
         were_up = [ref for ref in allowed if ref in candidates or fits(situation, ref.pool)]
         unhindered = ruling_among(were_up, ideal if ideal in were_up else stand_in)
         has_to_move = ruling.ref is not current or ruling.reason in _RESET_PHASES
-        if has_to_move and unhindered.ref not in (*candidates, ruling.ref):
-            return _Weighed(ruling, candidates, ideal, unhindered.ref.name)
+        if unhindered.ref not in (*candidates, ruling.ref):
+            missed = unhindered.ref.name
+        if has_to_move and missed:
+            return _Weighed(ruling, candidates, ideal, missed, missed)
     is_at_home = session is not None and session.home == session.pool == ruling.ref.name
-    return _Weighed(ruling, candidates, ideal, ruling.ref.name if is_at_home else "")
+    return _Weighed(ruling, candidates, ideal, ruling.ref.name if is_at_home else "", missed)
 
 
 def _shadow(

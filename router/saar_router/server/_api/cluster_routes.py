@@ -7,8 +7,8 @@ from contextlib import suppress
 import msgspec
 from fastapi import APIRouter, Request, Response
 
-from saar_router.cluster._contract.names import DRAIN_PATH, REPORT_PATH, TOKEN_VARIABLE
-from saar_router.cluster._contract.report import Report
+from saar_router.cluster._contract.names import DRAIN_PATH, NEED_PATH, REPORT_PATH, TOKEN_VARIABLE
+from saar_router.cluster._contract.report import NeedReport, Report
 from saar_router.memory._sessions.contract import MemoryUnavailable
 from saar_router.protocols.errors import ApiError
 from saar_router.server._api.census import Census
@@ -43,6 +43,12 @@ def cluster_routes(service: ApiHost) -> APIRouter:
                 answer.traffic = await census.traffic()
             if pool in service.fleet.pools:
                 answer.replicas = await census.replicas(service.fleet.pools[pool])
+        return Response(msgspec.json.encode(answer), media_type="application/json")
+
+    @routes.get(NEED_PATH)
+    async def need(request: Request) -> Response:
+        admit_operator(request)
+        answer = NeedReport(service.needs.of_pools())
         return Response(msgspec.json.encode(answer), media_type="application/json")
 
     @routes.get(DRAIN_PATH + "/{pod_uid}")

@@ -9,6 +9,7 @@ from saar_router.memory._ledger.reports import Reports
 from saar_router.server._inference.host import TurnHost
 from saar_router.server._observers.metrics import Metrics
 from saar_router.upstream._fleet.fleet import Fleet
+from saar_router.upstream._queue.needs import Needs
 
 
 class _Tasks(Protocol):
@@ -19,6 +20,7 @@ class ApiHost(TurnHost, Protocol):
     draining: bool
     fleet: Fleet
     metrics: Metrics
+    needs: Needs
     ledger: Ledger
     recorder: Recorder
     reports: Reports

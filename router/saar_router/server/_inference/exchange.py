@@ -21,6 +21,7 @@ from saar_router.server._inference.routing import Routing
 from saar_router.server._inference.shortcut import Shortcut
 from saar_router.server._inference.tracing import note_outcome, note_settlement, routing_headers
 from saar_router.server._inference.waiting import Waiting
+from saar_router.server._inference.wanting import Wanting
 from saar_router.server._observers.result import Answer, TurnResult, publish
 from saar_router.server._transport.connection import Connection
 from saar_router.server._transport.watchdog import Watchdog
@@ -55,6 +56,8 @@ class Exchange:
         )
         self._accepted: tuple[Choice, Passage] | None = None
         self._waiting: Waiting | None = None
+        dispatcher = service.dispatcher
+        self._wanting = Wanting(dispatcher, routing.situation) if dispatcher.meters else None
         self._written = False
         self._ended = False
 
@@ -89,6 +92,8 @@ class Exchange:
             self._end(error)
         finally:
             self._leave_queue(None)
+            if self._wanting:
+                self._wanting.end(None)
             if self._routing.memory.has_open_claim:
                 await self._routing.memory.release()
         self._connection.extra_headers = routing_headers(self._trace)
@@ -100,6 +105,8 @@ class Exchange:
         last_called: Choice | None = None
         while True:
             outcome = await routing.choose()
+            if self._wanting:
+                self._wanting.note(outcome)
             if outcome.pool and (queue := self._errand.queues.get(outcome.pool.name)):
                 if (admitted := await self._pass_through(queue, outcome)) is None:
                     continue
@@ -251,6 +258,8 @@ class Exchange:
                 routing.memory.write_behind(choice, passage, is_last=True)
             reply = routing.memory.facts_of(choice, passage)
             self._leave_queue(reply)
+            if self._wanting:
+                self._wanting.end(reply)
             answer = Answer(choice, passage, settle(routing.situation, choice, reply))
             note_settlement(trace, choice, reply, answer.settlement)
         else:

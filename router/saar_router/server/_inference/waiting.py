@@ -9,12 +9,15 @@ from saar_router.policy._admission.ticket import Denied, Hold, Placed, Ticket
 from saar_router.policy._admission.turns import placed_on, ticket_for
 from saar_router.policy._settling.reply import ReplyFacts
 from saar_router.policy.outcome import Choice, Refusal
+from saar_router.policy.state import Pool
 from saar_router.protocols.errors import ApiError
 from saar_router.server._inference.routing import Routing
 from saar_router.upstream._calls.pool_queue import PoolQueue
 
 _LONGEST_RETRY_SECONDS = 60
 """Claude Code gives up at once on a longer Retry-After."""
+_WAKING_RETRY_SECONDS = 30
+"""A client retries only a few times, and a model takes minutes to load."""
 _WANTED = {Hold.KV_ROOM: "room", Hold.SLOT: "free slot", Hold.REPLICA: "replica"}
 
 
@@ -53,7 +56,7 @@ class Waiting:
         if ticket.answer is Denied.OVERFLOWED:
             routing.situation.full += (pool,)
         elif ticket.answer is not Denied.CHANGED:
-            raise _refusal(pool, queue, ticket)
+            raise _refusal(outcome.pool, queue, ticket)
         return None
 
     async def _wait(self, queue: PoolQueue, ticket: Ticket) -> None:
@@ -68,13 +71,17 @@ class Waiting:
             queue.leave(ticket, reply)
 
 
-def _refusal(pool: str, queue: PoolQueue, ticket: Ticket) -> ApiError:
-    admission = queue.admission
+def _refusal(wanted_pool: Pool, queue: PoolQueue, ticket: Ticket) -> ApiError:
+    pool, admission = wanted_pool.name, queue.admission
     turn_seconds = admission.occupancy.experience.durations.quantile(0.5, 1)
     retry_after = str(min(_LONGEST_RETRY_SECONDS, max(1, math.ceil(turn_seconds))))
     if ticket.answer is Denied.QUEUE_FULL:
         message = f"Pool {pool} is full, and so is its queue. Retry shortly."
         return ApiError(429, Denied.QUEUE_FULL, message, retry_after=retry_after)
     wanted, limit = _WANTED[ticket.held_for or Hold.SLOT], admission.limits.wait_seconds
+    if ticket.held_for is Hold.REPLICA and wanted_pool.spec.autoscaling:
+        message = f"Pool {pool} is waking, and no replica was ready within {limit:g} s."
+        message += " Loading a model can take minutes. Retry shortly."
+        return ApiError(503, Denied.TIMED_OUT, message, retry_after=str(_WAKING_RETRY_SECONDS))
     message = f"Pool {pool} had no {wanted} within {limit:g} s. Retry shortly."
     return ApiError(503, Denied.TIMED_OUT, message, retry_after=retry_after)

@@ -68,6 +68,8 @@ class Service:
         self.metrics.sources.append(self.spend.readings)
         board = open_board(settings.redis_url, self.metrics.memory_error)
         self.queues = Queues(self.dispatcher, self.tasks.spawn, board)
+        self.needs = self.queues.needs
+        self.metrics.sources.append(self.needs.readings)
         self.recorder = Recorder(self.ledger)
         self.reports = Reports(self.ledger, self.recorder)
         self.habits = SharedHabits(self.ledger, lambda: self.loaded.table)

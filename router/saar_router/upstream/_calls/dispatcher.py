@@ -11,6 +11,7 @@ from types import TracebackType
 from typing import NamedTuple, Self
 from urllib.parse import quote, urlencode
 
+from saar_router.policy._scaling.meter import Meter
 from saar_router.policy.state import Pool, Replica
 from saar_router.protocols.errors import ApiError
 from saar_router.protocols.passage import broken_reply
@@ -49,6 +50,8 @@ class Dispatcher:
         self.fleet = fleet
         self.queues: dict[str, PoolQueue] = {}
         """Of the pools that have one. Turns and judges pass through it before their call."""
+        self.meters: dict[str, Meter] = {}
+        """Of the pools whose need for replicas is measured."""
 
     def errand(
         self, purpose: Purpose, pool_keys: Mapping[str, str], client_headers: Mapping[str, str]
@@ -68,7 +71,7 @@ class Errand:
         client_headers: Mapping[str, str],
     ) -> None:
         self.client, self.fleet = dispatcher.client, dispatcher.fleet
-        self.queues = dispatcher.queues
+        self.queues, self.meters = dispatcher.queues, dispatcher.meters
         self.purpose = purpose
         self.blame = Blame(dispatcher.fleet)
         self.pool_keys = pool_keys

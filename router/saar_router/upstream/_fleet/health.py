@@ -25,6 +25,7 @@ class Health:
     probe_was_down: bool = False
     _failures: int = 0
     _ejected_for: float = 0.0
+    _was_ready: bool = False
     strikes: Strikes = field(init=False)
 
     def __post_init__(self) -> None:
@@ -32,6 +33,8 @@ class Health:
 
     def list_as(self, *, ready: bool, draining: bool) -> None:
         self.listed_ready, self.replica.draining = ready, draining
+        self._was_ready |= ready
+        self.replica.starting = not self._was_ready
         self._publish()
 
     def call_succeeded(self) -> None:

@@ -1,4 +1,4 @@
-"""Keeps a meter for each pool whose replicas can be counted, told of the fleet and other routers."""
+"""Keeps each pool's meter told of the pool's replicas, and of the other routers."""
 
 import asyncio
 import math
@@ -11,7 +11,7 @@ import msgspec
 
 from saar_router.policy._admission.occupancy import Reading
 from saar_router.policy._scaling.meter import LIVE_SECONDS, Meter, News, waiting_turns
-from saar_router.policy._scaling.need import Need
+from saar_router.policy._scaling.need import Need, wanted_replicas
 from saar_router.policy.state import Pool
 from saar_router.upstream._calls.dispatcher import Dispatcher
 from saar_router.upstream._queue.sharing import Board
@@ -43,15 +43,21 @@ class Needs:
         self._posted_at = -math.inf
         self._traded_at = -math.inf
 
-    def __bool__(self) -> bool:
-        return bool(self._meters)
-
     def of_pools(self) -> dict[str, Need]:
         now = time.monotonic()
         is_partial = bool(self._board) and now - self._traded_at > _SHORTEST_LIVE_SECONDS
         return {
             name: meter.need(now, is_partial=is_partial) for name, meter in self._meters.items()
         }
+
+    def readings(self) -> dict[tuple[str, ...], float]:
+        """For the metrics."""
+        gauges: dict[tuple[str, ...], float] = {}
+        for name, need in self.of_pools().items():
+            gauges["pool_wanted_replicas", name] = wanted_replicas(need).replicas
+            if bounds := self._dispatcher.fleet.pools[name].spec.autoscaling:
+                gauges["pool_max_replicas", name] = bounds.max_replicas
+        return gauges
 
     def follow(self, pools: Mapping[str, Pool]) -> None:
         now, before = time.monotonic(), self._meters
@@ -97,7 +103,9 @@ class Needs:
         began, meters = time.monotonic(), self._meters
         # Posts are spaced, so that the board holds the minutes that a new router must replay.
         is_due = began - self._posted_at >= _POST_SECONDS
-        told = {name: news for name, each in meters.items() if is_due and (news := each.tell(began))}
+        told = {
+            name: news for name, each in meters.items() if is_due and (news := each.tell(began))
+        }
         post = msgspec.msgpack.encode(_Post(self._name, told)) if told else b""
         traded = await self._board.trade(_BOARD, self._cursor, post)
         if traded is None:

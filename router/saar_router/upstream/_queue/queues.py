@@ -1,18 +1,20 @@
-"""Gives each pool that asks for one a queue, and keeps it in step with the fleet."""
+"""Gives each pool that asks for one a queue and a meter, and keeps them in step with the fleet."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Hashable
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from saar_router.policy._admission.admission import Admission
+from saar_router.policy._admission.occupancy import Reading
 from saar_router.policy._admission.placement import Limits
 from saar_router.policy.state import Pool
 from saar_router.resources.pool import PoolSpec, Queue
 from saar_router.upstream._calls.dispatcher import Dispatcher
 from saar_router.upstream._calls.pool_queue import PoolQueue
-from saar_router.upstream._queue.polling import poll
+from saar_router.upstream._queue.needs import Needs, is_metered
+from saar_router.upstream._queue.polling import POLL_SECONDS, UNHURRIED_POLL_SECONDS, poll
 from saar_router.upstream._queue.sharing import Board, Sharing
 
 Work = Coroutine[Any, Any, None]
@@ -26,10 +28,11 @@ class Queues:
         board: Board | None,
     ) -> None:
         self._dispatcher, self._spawn, self._board = dispatcher, spawn, board
+        self.needs = Needs(dispatcher, board)
         self._queues = dispatcher.queues
         self._pools: dict[str, Pool] = {}
         self._sharing: dict[str, Sharing] = {}
-        self._tasks: dict[tuple[str, str], asyncio.Task[None]] = {}
+        self._tasks: dict[Hashable, asyncio.Task[None]] = {}
         self._is_closing = False
         dispatcher.fleet.on_change = self._follow_fleet
 
@@ -40,13 +43,14 @@ class Queues:
 
     async def close(self) -> None:
         """Tells the other routers at once that this one's slots are free."""
-        await asyncio.gather(*(sharing.trade() for sharing in self._sharing.values()))
+        trades = (sharing.trade() for sharing in self._sharing.values())
+        await asyncio.gather(self.needs.trade(), *trades)
         if self._board:
             await self._board.close()
 
     def _follow_fleet(self) -> None:
         pools = self._dispatcher.fleet.pools
-        queued = {n: p for n, p in pools.items() if p.spec.queue or p.spec.max_concurrent_requests}
+        queued = {n: p for n, p in pools.items() if _has_queue(p.spec)}
         for name, before in self._pools.items():
             # After a reload, a waiting turn's pool, key or decision may no longer be its own.
             if queued.get(name) is not before:
@@ -55,19 +59,32 @@ class Queues:
                 del self._queues[name]
                 self._sharing.pop(name, None)
         self._pools = queued
-        work: dict[tuple[str, str], Callable[[], Work]] = {}
+        work: dict[Hashable, Callable[[], Work]] = {}
         for name, pool in queued.items():
             queue = self._update_queue(pool)
             if self._board:
                 if name not in self._sharing:
                     self._sharing[name] = Sharing(self._board, name, queue)
-                work[name, ""] = self._sharing[name].run
-            for replica in pool.replicas if pool.spec.queue else ():
-                work[name, replica.id] = partial(poll, self._dispatcher, name, replica, queue)
+                work[name] = self._sharing[name].run
+        self.needs.follow(pools)
+        for pool in filter(is_metered, pools.values()):
+            work[self.needs] = self.needs.run
+            is_urgent = pool.spec.queue or pool.spec.autoscaling
+            seconds = POLL_SECONDS if is_urgent else UNHURRIED_POLL_SECONDS
+            for replica in pool.replicas:
+                work[pool.name, replica.id, seconds] = partial(
+                    poll, self._dispatcher, pool.name, replica, seconds, self._measure
+                )
         for key in self._tasks.keys() - work.keys():
             self._tasks.pop(key).cancel()
         for key in work.keys() - self._tasks.keys():
             self._tasks[key] = self._spawn(work[key]())
+
+    def _measure(self, pool: str, replica: str, reading: Reading | None) -> None:
+        self.needs.measure(pool, replica, reading)
+        if self._dispatcher.fleet.pools[pool].spec.queue:
+            self._queues[pool].admission.occupancy.measure(replica, reading)
+            self._queues[pool].advance()
 
     def _update_queue(self, pool: Pool) -> PoolQueue:
         limits = _limits(pool.spec)
@@ -81,6 +98,10 @@ class Queues:
             queue.admission.occupancy.measure(replica.id, None)
         queue.advance()
         return queue
+
+
+def _has_queue(spec: PoolSpec) -> bool:
+    return bool(spec.queue or spec.max_concurrent_requests or spec.autoscaling)
 
 
 def _limits(spec: PoolSpec) -> Limits:
