@@ -20,6 +20,7 @@ from saar_router.cluster._contract.routing_map import (
     secret_refs,
 )
 from saar_router.cluster._kube.kinds import Object
+from saar_router.resources._bases import with_bases
 from saar_router.resources._external import secret_name
 from saar_router.resources._findings import Finding
 from saar_router.resources._kinds import KINDS, AnyResource, Key
@@ -110,7 +111,7 @@ def _configuration(parts: Mapping[Key, _Part]) -> Configuration:
     )
     for key, part in parts.items():
         KINDS[key.kind].held_by(configuration)[key.name] = part.resource
-    return configuration
+    return with_bases(configuration)
 
 
 def _secrets(resource: AnyResource, keys: Object | None) -> dict[str, str]:

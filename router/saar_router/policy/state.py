@@ -133,3 +133,8 @@ class Pool:
     """How long every call to this pool has failed."""
     steady_seconds: float = math.inf
     """How long ago a call to this pool last failed."""
+
+    @property
+    def host(self) -> str:
+        """The pool whose replicas and queue this one uses: an adapter's base, else itself."""
+        return self.spec.adapter.pool if self.spec.adapter else self.name

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from saar_router.resources._adapter import SETTINGS_OF_THE_BASE
+from saar_router.resources._external import secret_name
 from saar_router.resources.configuration import Configuration
 from saar_router.resources.parsing import suggest
 from saar_router.resources.pool import ModelPool, PoolSpec
@@ -55,14 +56,15 @@ def with_bases(configuration: Configuration) -> Configuration:
         if base is None or not can_carry(base.spec, pool.spec):
             continue
         pools[name] = pool.model_copy(update={"spec": _on_base(pool.spec, base.spec)})
-        if base.name in keys:
-            keys[name] = keys[base.name]
+        for header in base.spec.external.secrets if base.spec.external else ():
+            if (secret := keys.get(secret_name(base.name, header))) is not None:
+                keys[secret_name(name, header)] = secret
     return replace(configuration, pools=pools, pool_keys=keys)
 
 
 def can_carry(base: PoolSpec, adapter: PoolSpec) -> bool:
     """A pool may have been made anew since its adapters were admitted."""
-    return base.adapter is None and base.model != adapter.model
+    return adapter.adapter is not None and base.adapter is None and base.model != adapter.model
 
 
 def _on_base(own: PoolSpec, base: PoolSpec) -> PoolSpec:

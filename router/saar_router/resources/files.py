@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from saar_router.resources._bases import misfit, with_bases
 from saar_router.resources._external import is_header_value, secret_name
 from saar_router.resources._file_teams import FileTeams
 from saar_router.resources._findings import Finding
@@ -64,6 +65,8 @@ class FileLoad:
             else:
                 self._add(file, each)
         self._check_references()
+        self._check_adapters()
+        self.configuration = with_bases(self.configuration)
         if not self._sources and not self.findings:
             self.findings.append(Finding(message=f"{', '.join(map(str, paths))}: no {KIND_NAMES}"))
         self.faults = list(map(str, self.findings))
@@ -148,6 +151,18 @@ class FileLoad:
         for caller in self.configuration.callers.values():
             file = self._sources[key_of(caller)]
             self.findings += (replace(f, file=str(file)) for f in missing_pools(caller, declared))
+
+    def _check_adapters(self) -> None:
+        pools = self.configuration.pools
+        admitted = {name: pool for name, pool in pools.items() if not pool.spec.adapter}
+        for name, pool in pools.items():
+            if not pool.spec.adapter or pool.spec.adapter.pool in self._broken_names:
+                continue
+            named = {n: p for n, p in pools.items() if n == pool.spec.adapter.pool}
+            if fault := misfit(pool, admitted | named):
+                self.findings.append(self._at(key_of(pool), "spec.adapter")(message=fault.message))
+            else:
+                admitted[name] = pool
 
 
 def _read_bytes(file: Path) -> bytes:

@@ -71,6 +71,11 @@ class Retries:
             error = self._failure or self._overflow
         elif error.status == 404 and situation.turn.has_stored_state:
             raise unknown_state()
+        elif error.status == 404 and pool.spec.adapter:
+            situation.failed.setdefault(pool.name, set()).add(replica.id)
+            message = f"A replica is loading the adapter of pool {pool.name}. Retry shortly."
+            error = self._failure = ApiError(503, "adapter_loading", message)
+            self._wait = _LONGEST_WAIT_SECONDS
         elif choice.reason is Reason.FALLBACK_RETURN and is_the_requests_fault(error):
             # The session is being served where it is, and must not fail for the sake of going home.
             self._give_up(pool)

@@ -10,6 +10,7 @@ from saar_router.policy.state import Pool
 from saar_router.protocols._reported import MAX_PLAUSIBLE_TOKENS
 from saar_router.protocols.errors import ApiError
 from saar_router.protocols.pool_errors import PoolError
+from saar_router.upstream._calls.adapters import AdapterKeepers
 from saar_router.upstream._calls.dispatcher import Dispatcher, Purpose, Target
 from saar_router.upstream._fleet.health import Health
 
@@ -53,6 +54,7 @@ class Prober:
     def __init__(self, dispatcher: Dispatcher) -> None:
         self._fleet = dispatcher.fleet
         self._dispatcher = dispatcher
+        self._keepers = AdapterKeepers(dispatcher)
         self._running: dict[tuple[str, str], asyncio.Task[None]] = {}
 
     async def run(self) -> None:
@@ -62,6 +64,7 @@ class Prober:
                 self._start_due()
                 await asyncio.sleep(_TICK_SECONDS)
         finally:
+            self._keepers.stop()
             for task in self._running.values():
                 task.cancel()
 
@@ -70,9 +73,11 @@ class Prober:
         self._start_due()
         if self._running:
             await asyncio.wait(self._running.values(), timeout=seconds)
+        await self._keepers.first_look(seconds)
         self._fleet.refresh()
 
     def _start_due(self) -> None:
+        self._keepers.follow_fleet()
         now = time.monotonic()
         self._running = {key: task for key, task in self._running.items() if not task.done()}
         for key, health in self._fleet.health.items():
@@ -96,6 +101,8 @@ class Prober:
             if health.probe_was_down:
                 self._fleet.recovered(pool.name)
             health.reported_window = _window(listing, pool.spec.model) or health.reported_window
+            if not health.replica.healthy:
+                self._keepers.note_return(health, listing)
             health.probe_succeeded()
         else:
             health.probe_failed(cause)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
 from saar_router.policy.state import Pool, Replica
+from saar_router.resources._bases import can_carry
 from saar_router.resources.configuration import Configuration
 from saar_router.upstream._fleet.health import Health
 from saar_router.upstream._fleet.pool_record import PoolRecord
@@ -18,7 +19,9 @@ class Fleet:
         self.pools: Mapping[str, Pool] = {}
         self.keys: Mapping[str, str] = {}
         self.health: dict[tuple[str, str], Health] = {}
-        """By pool and replica id."""
+        """By pool and replica id. An adapter has no entries: it shares its base's."""
+        self.adapters: dict[str, list[Pool]] = {}
+        """By the name of their base."""
         self.on_change: Callable[[], None] = lambda: None
         """Called when the pools or their replicas have changed."""
         self._discovered: Mapping[str, Sequence[Replica]] = {}
@@ -29,6 +32,10 @@ class Fleet:
     def configure(self, configuration: Configuration, pools: Mapping[str, Pool]) -> None:
         """Takes up new Pool objects. Requests that are running keep the old ones."""
         self.pools, self.keys = pools, configuration.pool_keys
+        self.adapters = {}
+        for pool in pools.values():
+            if pool.host in pools and can_carry(pools[pool.host].spec, pool.spec):
+                self.adapters.setdefault(pool.host, []).append(pool)
         self._outages = {n: times for n, times in self._outages.items() if n in pools}
         for name in self._records.keys() - pools.keys():
             del self._records[name]
@@ -42,6 +49,8 @@ class Fleet:
     def _list_replicas(self) -> None:
         before, self.health = self.health, {}
         for pool in self.pools.values():
+            if pool.spec.adapter:
+                continue
             listed = self._discovered.get(pool.name, ())
             if pool.spec.external:
                 listed = [Replica(url, url) for url in dict.fromkeys(pool.spec.external.endpoints)]
@@ -50,15 +59,27 @@ class Fleet:
                 health = before.get(key) or Health(pool.name, Replica(replica.id))
                 health.replica.url = replica.url
                 health.list_as(ready=replica.healthy, draining=replica.draining)
+                health.shelf.in_doubt.set()
                 self.health[key] = health
             pool.replicas = [self.health[pool.name, replica.id].replica for replica in listed]
+        self.list_adapters()
+
+    def list_adapters(self) -> None:
+        """An adapter's replicas are those of its base that have it, from whatever source."""
+        for base, adapters in self.adapters.items():
+            for pool in adapters:
+                pool.replicas = [
+                    replica
+                    for replica in self.pools[base].replicas
+                    if pool.spec.model in self.health[base, replica.id].shelf.sources
+                ]
         self.refresh()
         self.on_change()
 
     def refresh(self) -> None:
         now = time.monotonic()
         for pool in self.pools.values():
-            windows = (self.health[pool.name, r.id].reported_window for r in pool.replicas)
+            windows = (self.health[pool.host, r.id].reported_window for r in pool.replicas)
             pool.context_length = pool.spec.context_length or min(
                 filter(None, windows), default=None
             )
@@ -97,7 +118,9 @@ class Fleet:
     def refused(self, pool: Pool, replica: Replica, *, lacks_model: bool) -> None:
         """A 4xx that the request may have earned. It never ejects."""
         if health := self._called(pool, replica):
-            if lacks_model:
+            if lacks_model and pool.spec.adapter:
+                health.shelf.in_doubt.set()
+            elif lacks_model:
                 health.strikes.add()
             else:
                 health.strikes.add_refusal()
@@ -112,7 +135,7 @@ class Fleet:
 
     def _called(self, pool: Pool, replica: Replica) -> Health | None:
         self._records[pool.name].note_call()
-        return self.health.get((pool.name, replica.id))
+        return self.health.get((pool.host, replica.id))
 
     def recovered(self, pool_name: str) -> None:
         """A pool that was out of reach answers again, so a later outage is timed anew."""

@@ -5,6 +5,7 @@ import time
 from dataclasses import dataclass, field
 
 from saar_router.policy.state import Replica
+from saar_router.upstream._fleet.shelf import Shelf
 from saar_router.upstream._fleet.strikes import Strikes
 
 FAILURES_TO_EJECT = 3
@@ -21,6 +22,7 @@ class Health:
     listed_ready: bool = True
     """What Kubernetes says of the pod."""
     reported_window: int | None = None
+    shelf: Shelf = field(default_factory=Shelf)
     probe_at: float = 0.0
     probe_was_down: bool = False
     _failures: int = 0
