@@ -7,7 +7,7 @@ RUN python3 -m venv /opt/saar && useradd --uid 10001 --no-log-init --home-dir /t
 # The dependencies get a layer of their own, so that a change to the code rebuilds in seconds.
 COPY pyproject.toml /src/
 RUN python -c "import tomllib; p = tomllib.load(open('/src/pyproject.toml', 'rb'))['project']; \
-print(*p['dependencies'], *p['optional-dependencies']['embeddings'], sep='\n')" \
+e = p['optional-dependencies']; print(*p['dependencies'], *e['embeddings'], *e['otel'], sep='\n')" \
     | pip install --no-cache-dir --no-compile --requirement /dev/stdin
 
 COPY . /src/

@@ -22,7 +22,7 @@ from saar_router.server._inference.shortcut import Shortcut
 from saar_router.server._inference.tracing import note_outcome, note_settlement, routing_headers
 from saar_router.server._inference.waiting import Waiting
 from saar_router.server._inference.wanting import Wanting
-from saar_router.server._observers.result import Answer, TurnResult, publish
+from saar_router.server._observers.result import Answer, PoolCall, TurnResult, publish
 from saar_router.server._transport.connection import Connection
 from saar_router.server._transport.watchdog import Watchdog
 from saar_router.upstream._calls.blame import is_the_requests_fault, traced_code
@@ -58,6 +58,7 @@ class Exchange:
         self._waiting: Waiting | None = None
         dispatcher = service.dispatcher
         self._wanting = Wanting(dispatcher, routing.situation) if dispatcher.meters else None
+        self._calls: list[PoolCall] = []
         self._written = False
         self._ended = False
 
@@ -120,13 +121,15 @@ class Exchange:
                 if last_called:
                     note_outcome(self._trace, routing.situation, last_called)
                 continue
-            last_called = outcome
+            last_called, call = outcome, PoolCall(outcome, passage.api, self._elapsed_ms())
+            self._calls.append(call)
             try:
                 return await self._attempt(outcome, passage)
             except ApiError as error:
                 _drop_frames(error)
                 if passage.started:
                     raise
+                call.ended_ms, call.error = self._elapsed_ms(), traced_code(error)
                 self._leave_queue(None)
                 retries.after_failure(outcome, error, may_retry=not self._connection.streaming)
 
@@ -265,7 +268,7 @@ class Exchange:
         else:
             trace.switched, trace.home = False, None
         encoded, self._ended = msgspec.json.encode(trace), True
-        result = TurnResult(trace, encoded, routing.request, routing.situation, answer)
+        result = TurnResult(trace, encoded, routing.request, routing.situation, answer, self._calls)
         publish(self._service.observers, result)
 
     def _overhead_ms(self) -> float:

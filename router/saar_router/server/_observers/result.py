@@ -24,6 +24,18 @@ class Answer:
 
 
 @dataclass(slots=True)
+class PoolCall:
+    """One attempt. Its times count from the turn's beginning."""
+
+    choice: Choice
+    api: str
+    began_ms: float
+    ended_ms: float | None = None
+    """None for the one that the turn ended with."""
+    error: str | None = None
+
+
+@dataclass(slots=True)
 class TurnResult:
     trace: Trace
     encoded_trace: bytes
@@ -31,6 +43,7 @@ class TurnResult:
     """It may have let go of its body."""
     situation: Situation
     answer: Answer | None
+    calls: Sequence[PoolCall] = ()
 
 
 Observer = Callable[[TurnResult], None]

@@ -19,6 +19,7 @@ from saar_router.server._observers.habits import SharedHabits, observe_lessons
 from saar_router.server._observers.identity_warning import IdentityWarning
 from saar_router.server._observers.logs import FailureLog
 from saar_router.server._observers.metrics import Metrics
+from saar_router.server._observers.otel import open_tracing
 from saar_router.server._observers.presence import observe_presence
 from saar_router.server._observers.result import Observer
 from saar_router.server._observers.routing_log import RoutingLog
@@ -75,6 +76,7 @@ class Service:
         self.habits = SharedHabits(self.ledger, lambda: self.loaded.table)
 
         self._routing_log = settings.routing_log_file and RoutingLog(settings.routing_log_file)
+        self._tracing = open_tracing()
 
         self.observers = self._observers()
 
@@ -102,6 +104,8 @@ class Service:
             observers.append(lambda turn: routing_log.write(turn.encoded_trace))
         if self.settings.namespace:
             observers.append(partial(observe_presence, self.recorder))
+        if self._tracing:
+            observers.append(self._tracing.observe)
         return observers
 
     @property
@@ -117,6 +121,8 @@ class Service:
             if self.database:
                 stack.push_async_callback(self.database.close)
                 self.tasks.spawn(self.database.run())
+            if self._tracing:
+                stack.push_async_callback(asyncio.to_thread, self._tracing.close)
             stack.push_async_callback(self.tasks.stop)
             stack.push_async_callback(self._flush)
             await self.loader.follow_sources(self.tasks)
