@@ -11,23 +11,19 @@ from saar_router.upstream._calls.dispatcher import Dispatcher, Purpose, Target
 from saar_router.upstream._queue.engine_metrics import metrics_root, read_metrics
 
 POLL_SECONDS = 1
-UNHURRIED_POLL_SECONDS = 10
-"""For a pool that neither queues nor autoscales, whose readings only feed a metric."""
+_SIZING_SECONDS = 60
 _TIMEOUT_SECONDS = 3
 _MISSES_TO_FORGET = 3
 _LONGEST_PAUSE_SECONDS = 60
 _HEALTH_CHECK_SECONDS = 0.25
 
+Tell = Callable[[str, str, Reading | None], None]
+"""Takes a pool's name, a replica's id, and what the replica said."""
+
 log = logging.getLogger(__name__)
 
 
-async def poll(
-    dispatcher: Dispatcher,
-    pool: str,
-    replica: Replica,
-    seconds: float,
-    tell: Callable[[str, str, Reading | None], None],
-) -> None:
+async def poll(dispatcher: Dispatcher, pool: str, replica: Replica, tell: Tell) -> None:
     misses = 0
     while True:
         if not replica.healthy:
@@ -43,7 +39,16 @@ async def poll(
             tell(pool, replica.id, reading)
         # A server without metrics is asked ever more rarely.
         pauses = max(1, misses - _MISSES_TO_FORGET) ** 2
-        await asyncio.sleep(min(_LONGEST_PAUSE_SECONDS, seconds * pauses))
+        await asyncio.sleep(min(_LONGEST_PAUSE_SECONDS, POLL_SECONDS * pauses))
+
+
+async def learn_size(dispatcher: Dispatcher, pool: str, replica: Replica, tell: Tell) -> None:
+    """For a pool that neither queues nor autoscales. Only a metric needs it, so there is time."""
+    reading = None
+    while reading is None:
+        await asyncio.sleep(_SIZING_SECONDS)
+        reading = await _fetch(dispatcher, pool, replica) if replica.healthy else None
+    tell(pool, replica.id, Reading(capacity=reading.capacity))
 
 
 async def _fetch(dispatcher: Dispatcher, name: str, replica: Replica) -> Reading | None:

@@ -14,7 +14,7 @@ from saar_router.resources.pool import PoolSpec, Queue
 from saar_router.upstream._calls.dispatcher import Dispatcher
 from saar_router.upstream._calls.pool_queue import PoolQueue
 from saar_router.upstream._queue.needs import Needs, is_metered
-from saar_router.upstream._queue.polling import POLL_SECONDS, UNHURRIED_POLL_SECONDS, poll
+from saar_router.upstream._queue.polling import learn_size, poll
 from saar_router.upstream._queue.sharing import Board, Sharing
 
 Work = Coroutine[Any, Any, None]
@@ -69,11 +69,10 @@ class Queues:
         self.needs.follow(pools)
         for pool in filter(is_metered, pools.values()):
             work[self.needs] = self.needs.run
-            is_urgent = pool.spec.queue or pool.spec.autoscaling
-            seconds = POLL_SECONDS if is_urgent else UNHURRIED_POLL_SECONDS
+            ask = poll if pool.spec.queue or pool.spec.autoscaling else learn_size
             for replica in pool.replicas:
-                work[pool.name, replica.id, seconds] = partial(
-                    poll, self._dispatcher, pool.name, replica, seconds, self._measure
+                work[pool.name, replica.id, ask] = partial(
+                    ask, self._dispatcher, pool.name, replica, self._measure
                 )
         for key in self._tasks.keys() - work.keys():
             self._tasks.pop(key).cancel()
