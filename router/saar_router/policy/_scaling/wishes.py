@@ -6,15 +6,17 @@ from saar_router.policy.situation import Situation
 
 
 def pools_wanted(situation: Situation, outcome: Choice | Refusal) -> set[str]:
-    """The pool that it goes to or waits for, and any that it only does without."""
+    """The pool that it goes to or waits for, and any that it only does without.
+
+    An adapter counts toward its base.
+    """
     if isinstance(outcome, Refusal):
-        is_missed = outcome.cause is Cause.UNAVAILABLE and outcome.pool is not None
-        return {outcome.pool.name} if is_missed and outcome.pool else set()
-    turn, wanted = situation.turn, {outcome.pool.name}
+        return {outcome.pool.host} if outcome.pool and outcome.cause is Cause.UNAVAILABLE else set()
+    turn, wanted = situation.turn, {outcome.pool.host}
     if turn.side_request:
         return wanted
     for name in (outcome.missed, outcome.session.home if outcome.session else ""):
         pool = situation.table.pools.get(name)
         if pool and not pool.spec.cordoned and not unsuited(turn, pool) and fits(situation, pool):
-            wanted.add(name)
+            wanted.add(pool.host)
     return wanted

@@ -44,7 +44,7 @@ class Judgement:
 async def ask_judge(errand: Errand, pool: Pool, prompt: JudgePrompt, seconds: float) -> Judgement:
     """Never raises: a judge that fails only gives no verdict."""
     started, draw = time.monotonic(), random.random()
-    if meter := errand.meters.get(pool.name):
+    if meter := errand.meters.get(pool.host):
         meter.touch(started)
     replica = pick_among([r for r in pool.replicas if not r.draining], "", draw)
     if replica is None:

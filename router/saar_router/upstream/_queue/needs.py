@@ -30,7 +30,7 @@ class _Post(msgspec.Struct):
 
 
 def is_metered(pool: Pool) -> bool:
-    return bool(pool.spec.vllm or pool.spec.queue)
+    return bool(pool.spec.vllm or pool.spec.queue) and not pool.spec.adapter
 
 
 class Needs:
