@@ -118,6 +118,15 @@ class Replica:
     """Calls in a row that it failed or left unanswered."""
     resting: bool = False
     """Its last strike was only a moment ago."""
+    paused: bool = False
+    """It has said that it will not serve for now, so it gets only turns with nowhere else to go."""
+    pause_cause: str = ""
+    """Why. A fault of the account is still named after the pause, until a call is served."""
+
+    @property
+    def available(self) -> bool:
+        return self.healthy and not self.paused
+
     starting: bool = False
     """Kubernetes has yet to call it ready, so a call is sure to fail."""
 

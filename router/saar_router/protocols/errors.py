@@ -7,6 +7,8 @@ import msgspec
 from saar_router.resources.pool import Api
 
 CONTEXT_OVERFLOW = "context_length_exceeded"
+INSUFFICIENT_QUOTA = "insufficient_quota"
+"""A 429 that waiting does not cure. Codex stops on its type, Claude Code on x-should-retry."""
 
 _MESSAGES_TYPES = {
     401: "authentication_error",
@@ -46,6 +48,8 @@ class ApiError(Exception):
         else:
             types, server_type = _OPENAI_TYPES, "server_error"
         kind = types.get(self.status, "invalid_request_error" if self.status < 500 else server_type)
+        if self.code == INSUFFICIENT_QUOTA and api is not Api.MESSAGES:
+            kind = INSUFFICIENT_QUOTA
         error: dict[str, str | None] = {"type": kind, "code": self.code, "message": self.message}
         if api is not Api.MESSAGES:
             error["param"] = self.param

@@ -1,41 +1,42 @@
 """A pool's error, read from its body and put in the form that the client knows."""
 
+import math
 import re
 from codecs import BOM_UTF8
 from contextlib import suppress
 from typing import Any
 
 import msgspec
+from msgspec.json import Decoder
 
+from saar_router.protocols._faults import Fault, fault_of
+from saar_router.protocols._waits import seconds_in
 from saar_router.protocols.errors import CONTEXT_OVERFLOW, ApiError
 from saar_router.resources.pool import Api
 
 _MAX_MESSAGE_CHARACTERS = 2000
-_OVERFLOW = re.compile(
-    r"maximum context length|exceeds the max_model_len|cannot be greater than max_model_len"
-    r"|exceeds the available context size|prompt is too long|exceeds the context window"
-    r"|exceed context limit|longer than the maximum model length",
-    re.IGNORECASE,
-)
+_DOCUMENT: Decoder[dict[str, Any] | list[Any]] = Decoder(dict[str, Any] | list[Any])
 _WINDOW = re.compile(
-    r"(?:maximum context length(?: is)?|max_model_len(?:=max_total_tokens)?|context size"
-    r"|maximum model length of|>)[ =(]*(\d{1,9})"
+    r"(?:context length(?: is| of)?|max_model_len(?:=max_total_tokens)?|context size"
+    r"|maximum (?:model length of|allowed length|prompt length is|number of tokens allowed)"
+    r"|model token limit|configured limit of|Max input tokens|too large for model with|>)"
+    r"[ =(:]*(\d{1,9})"
 )
 _PROMPT_SIZE = re.compile(r"(?<!tokens=)\b\d{1,9}\b(?! output)")
-# A 403 can also refuse one request's content, which says nothing about the pool.
-_ABOUT_THE_KEY = re.compile(r"api.?key|credential|security token|authenticat", re.IGNORECASE)
-_STATUS_OF_TYPE = {
-    CONTEXT_OVERFLOW: 400,
-    "content_filter": 400,
-    "invalid_image": 400,
-    "invalid_image_url": 400,
-    "invalid_prompt": 400,
-    "invalid_request_error": 400,
+_STATUS_OF_CODE = {
+    **dict.fromkeys((CONTEXT_OVERFLOW, "content_filter", "data_residency_mismatch"), 400),
+    "authentication_error": 401,
+    "invalid_api_key": 401,
+    "billing_error": 402,
+    "permission_error": 403,
+    "not_found_error": 404,
     "request_too_large": 413,
-    "rate_limit_error": 429,
-    "rate_limit_exceeded": 429,
-    "overloaded_error": 503,
+    **dict.fromkeys(("rate_limit_error", "rate_limit_exceeded", "slow_down"), 429),
+    **dict.fromkeys(("insufficient_quota", "too_many_requests"), 429),
+    **dict.fromkeys(("overloaded_error", "server_is_overloaded"), 503),
 }
+# Responses has a dozen codes for a bad image, and adds one with each new policy.
+_CODE_OF_THE_REQUEST = re.compile(r"^invalid_|image|policy")
 
 
 class PoolError(ApiError):
@@ -45,35 +46,40 @@ class PoolError(ApiError):
         body: bytes,
         status: int | None = None,
         retry_after: str | None = None,
+        wait_seconds: float | None = None,
     ) -> None:
         """A client of `api` may get `body` as it is. An error event has no `status`."""
         document = _document(body)
+        if isinstance(document, list):  # Gemini
+            api, document = None, next(iter(_objects(document)), {})
         if isinstance(failed := document.get("response"), dict) and "error" not in document:
             api, document = None, {"error": failed.get("error")}
         inner = document.get("error")
         error = inner if isinstance(inner, dict) else document
-        text = error.get("message") or inner or document.get("detail")
+        text = error.get("message") or inner or document.get("detail") or document.get("Message")
         message = _text(text or body.decode(errors="replace").strip() or "The pool gave no reason.")
+        details = [*_objects(error.get("details")), *_objects(error.get("metadata"))]
+        # OpenRouter says only "Provider returned error", and keeps that provider's words aside.
+        message = " ".join([message, *_stated(details, "raw")])
         code, param = error.get("code"), error.get("param")
-        if status is None:
-            stated = code if isinstance(code, int) and 400 <= code < 600 else None
-            kind = _STATUS_OF_TYPE.get(_text(code)) or _STATUS_OF_TYPE.get(_text(error.get("type")))
-            status = stated or kind or 502
+        self.wait_seconds = wait_seconds
+        """How long the pool asked to be left alone."""
+        for delay in _stated(details, "retryDelay") if wait_seconds is None else ():
+            self.wait_seconds = seconds_in(delay, 0)
+        if retry_after is None and self.wait_seconds:
+            retry_after = str(math.ceil(self.wait_seconds))
         super().__init__(
-            status,
+            status or _status_of(error),
             code if isinstance(code, str) else "pool_error",
             message[:_MAX_MESSAGE_CHARACTERS],
             param=param if isinstance(param, str) else None,
             retry_after=retry_after,
         )
         self.asked_wait = retry_after
-        # Some vLLM revisions answer an overflow on Messages with 500.
-        self.is_overflow = status in (400, 413, 422, 500, 502) and (
-            code == CONTEXT_OVERFLOW or _OVERFLOW.search(self.message) is not None
-        )
-        self.refuses_key = status == 401 or (
-            status == 403 and _ABOUT_THE_KEY.search(self.message) is not None
-        )
+        codes = _stated([error], "code", "type") + _stated(details, "reason", "error_code")
+        self.fault = fault_of(self.status, {each.lower() for each in codes}, self.message)
+        self.is_overflow = self.fault is Fault.OVERFLOW
+        self.refuses_key = self.fault is Fault.KEY
         is_enveloped = error is inner and isinstance(error.get("message"), str)
         is_enveloped &= isinstance(error.get("type"), str)
         is_enveloped &= api is not Api.MESSAGES or document.get("type") == "error"
@@ -102,7 +108,25 @@ def _text(value: object) -> str:
     return "The pool's reason is nested too deeply to show."
 
 
-def _document(body: bytes) -> dict[str, Any]:
+def _document(body: bytes) -> dict[str, Any] | list[Any]:
     with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        return msgspec.json.decode(body.removeprefix(BOM_UTF8), type=dict[str, Any])
+        return _DOCUMENT.decode(body.removeprefix(BOM_UTF8))
     return {}
+
+
+def _objects(value: object) -> list[dict[str, Any]]:
+    values = value if isinstance(value, list) else [value]
+    return [each for each in values if isinstance(each, dict)]
+
+
+def _stated(objects: list[dict[str, Any]], *names: str) -> list[str]:
+    return [each[name] for each in objects for name in names if isinstance(each.get(name), str)]
+
+
+def _status_of(error: dict[str, Any]) -> int:
+    if re.fullmatch(r"[45][0-9][0-9]", code := _text(error.get("code"))):
+        return int(code)
+    for name in _stated([error], "code", "type"):
+        if name in _STATUS_OF_CODE or _CODE_OF_THE_REQUEST.search(name):
+            return _STATUS_OF_CODE.get(name, 400)
+    return 502

@@ -2,16 +2,26 @@
 
 import re
 from codecs import BOM_UTF8
+from collections.abc import Mapping
 
 from saar_router.protocols.errors import ApiError
 
 KEEP_ALIVE = b": keep-alive\n\n"
+_PING = b'event: ping\ndata: {"type":"ping"}\n\n'
+_KEEP_ALIVES = (KEEP_ALIVE, _PING)
 MAX_EVENT_BYTES = 64 * 2**20
 _CR = ord("\r")
 
 _BOM_START = (b"", BOM_UTF8[:1])
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _LONE_CR = re.compile(rb"\r(?!\n)")
+
+
+def _keep_alive_for(headers: Mapping[str, str]) -> bytes:
+    """Codex ignores comments and hangs up, while OpenAI's SDK raises on an unknown first event."""
+    names = (headers.get("originator", ""), headers.get("user-agent", ""))
+    is_codex = any(name.lower().startswith("codex") for name in names)
+    return _PING if is_codex or "x-codex-turn-metadata" in headers else KEEP_ALIVE
 
 
 class EventSplitter:

@@ -12,7 +12,7 @@ from redis.asyncio.connection import (
     UnixDomainSocketConnection,
 )
 from redis.asyncio.sentinel import MasterNotFoundError, Sentinel
-from redis.exceptions import RedisError
+from redis.exceptions import AskError, ClusterDownError, MovedError, RedisError
 
 from saar_router.memory.redis.scripts import SOURCES
 from saar_router.memory.redis.url import Address, Target
@@ -36,11 +36,16 @@ async def dial(target: Target, address: Address) -> AbstractConnection:
     else:
         kind = SSLConnection if target.tls else Connection
         connection = kind(**address._asdict(), socket_keepalive=True, **options, **target.tls or {})
-    greeting = [*(("SCRIPT", "LOAD", source) for source in SOURCES.values()), ("EVAL", "", "0")]
+    loads = [("SCRIPT", "LOAD", source) for source in SOURCES.values()]
+    # ElastiCache Serverless refuses a script without a key.
+    greeting = [*loads, ("EVAL", "", "1", "saar:greeting")]
     try:
         async with asyncio.timeout(_CONNECT_SECONDS):
             await connection.send_packed_command(connection.pack_commands(greeting))
-            for _ in greeting:
+            for _ in loads:
+                await connection.read_response()
+            # A cluster checks the login's rights before it looks for the key's shard.
+            with suppress(MovedError, AskError, ClusterDownError):
                 await connection.read_response()
     except BaseException:
         await connection.disconnect(nowait=True)

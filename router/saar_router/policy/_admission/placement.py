@@ -45,7 +45,7 @@ def usable(occupancy: Occupancy, ticket: Ticket) -> list[Replica]:
 
 
 def prospect(occupancy: Occupancy, ticket: Ticket) -> tuple[bool, bool] | None:
-    return min(((not r.healthy, r.draining) for r in usable(occupancy, ticket)), default=None)
+    return min(((not r.available, r.draining) for r in usable(occupancy, ticket)), default=None)
 
 
 def own_tokens(occupancy: Occupancy, ticket: Ticket) -> int:

@@ -67,7 +67,7 @@ def is_ready(situation: Situation, pool: Pool) -> bool:
     if pool.name in situation.full:
         return False
     return len(situation.failed.get(pool.name, ())) < FAILED_REPLICAS_PER_POOL and any(
-        replica.healthy and not replica.draining for replica in untried(situation, pool)
+        replica.available and not replica.draining for replica in untried(situation, pool)
     )
 
 

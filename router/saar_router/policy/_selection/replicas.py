@@ -46,8 +46,8 @@ def pick_among(replicas: list[Replica], warm: str, draw: float) -> Replica | Non
 
 def fittest(replicas: list[Replica], warm: str) -> tuple[list[Replica], Replica | None]:
     """Those that may take a new session, and the `warm` one if it may keep its own."""
-    best = min((not r.healthy, r.draining) for r in replicas)
-    replicas = [r for r in replicas if (not r.healthy, r.draining) == best]
+    best = min((not r.available, r.draining) for r in replicas)
+    replicas = [r for r in replicas if (not r.available, r.draining) == best]
     own = next((r for r in replicas if r.id == warm), None)
     # A replica that fails fast has no load, and so would draw every new session.
     sound = [r for r in replicas if not _is_suspect(r)] or replicas

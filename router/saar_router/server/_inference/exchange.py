@@ -12,6 +12,7 @@ from saar_router.policy._admission.turns import awaits_replica
 from saar_router.policy._settling.reply import ReplyFacts
 from saar_router.policy._settling.settle import accept, settle
 from saar_router.policy.outcome import Cause, Choice, Refusal
+from saar_router.protocols._faults import Fault
 from saar_router.protocols.errors import ApiError
 from saar_router.protocols.passage import Passage, broken_reply
 from saar_router.server._inference.host import TurnHost
@@ -25,7 +26,7 @@ from saar_router.server._inference.wanting import Wanting
 from saar_router.server._observers.result import Answer, PoolCall, TurnResult, publish
 from saar_router.server._transport.connection import Connection
 from saar_router.server._transport.watchdog import Watchdog
-from saar_router.upstream._calls.blame import is_the_requests_fault, traced_code
+from saar_router.upstream._calls.blame import fault_in, is_the_requests_fault, traced_code
 from saar_router.upstream._calls.dispatcher import Call, Purpose, Target
 from saar_router.upstream._calls.pool_queue import PoolQueue
 from saar_router.upstream._http.response import ConnectionFault, PoolResponse
@@ -131,7 +132,11 @@ class Exchange:
                     raise
                 call.ended_ms, call.error = self._elapsed_ms(), traced_code(error)
                 self._leave_queue(None)
-                retries.after_failure(outcome, error, may_retry=not self._connection.streaming)
+                is_stale = fault_in(error) is Fault.STALE_REASONING
+                if is_stale and routing.memory.disown_reasoning(outcome):
+                    retries.after_cure(outcome, error)
+                else:
+                    retries.after_failure(outcome, error, may_retry=not self._connection.streaming)
 
     async def _pass_through(
         self, queue: PoolQueue, outcome: Choice | Refusal

@@ -48,6 +48,7 @@ class Recollection:
         self._version = ""
         self._claimed: Session | None = None
         self._reasoning_owner: Owner | None = None
+        self._reasoning_refused_by = ""
         self._read_at = 0.0
         self._soundness = _SOUND
         self._unfinished_calls: dict[str, Owner] = {}
@@ -146,7 +147,16 @@ class Recollection:
     def foreign_reasoning(self, choice: Choice) -> str:
         """The digest of the last block of reasoning that the chosen pool must not get."""
         last, session = self._request.last_reasoning, self.recall.session
+        if last and choice.pool.name == self._reasoning_refused_by:
+            return last
         return ownership.foreign_reasoning(last, self._reasoning_owner, session, choice)
+
+    def disown_reasoning(self, choice: Choice) -> bool:
+        """The pool cannot verify the request's reasoning. False when it got none."""
+        if self._request.last_reasoning in (None, self.foreign_reasoning(choice)):
+            return False
+        self._reasoning_refused_by = choice.pool.name
+        return True
 
     def facts_of(self, choice: Choice, passage: Passage) -> ReplyFacts:
         request, reply, usage = self._request, passage.reply, passage.estimated_usage()
@@ -189,6 +199,9 @@ class Recollection:
         issued, passage.reply.unrecorded = passage.reply.unrecorded, []
         if issued and request.conversation_id:
             issued.append((Issued.STORED_ID, request.conversation_id))
+        if request.last_reasoning and choice.pool.name == self._reasoning_refused_by:
+            # The reply may bring no reasoning of its own to carry the mark.
+            issued.append((Issued.REASONING, request.last_reasoning))
         finished = passage.reply.ended and not passage.reply.error
         owners: dict[str, Owner] = {}
         for kind, name in issued:

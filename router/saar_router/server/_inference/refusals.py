@@ -2,7 +2,7 @@
 
 from saar_router.policy.outcome import Cause, Refusal
 from saar_router.policy.situation import Situation
-from saar_router.protocols.errors import ApiError, context_overflow
+from saar_router.protocols.errors import INSUFFICIENT_QUOTA, ApiError, context_overflow
 from saar_router.server._inference.recollection import unknown_state
 
 
@@ -18,6 +18,12 @@ def internal_error() -> ApiError:
 def key_refused(pool: str) -> ApiError:
     """The pool's message may quote the key, and a 401 would make the client doubt its own."""
     return ApiError(502, "pool_key_refused", f"Pool {pool} refused the router's API key.")
+
+
+def quota_exhausted(pool: str) -> ApiError:
+    """The pool's message names the account, and its 400 would blame the request."""
+    message = f"The provider's account behind pool {pool} has no credit or quota left."
+    return ApiError(429, INSUFFICIENT_QUOTA, f"{message} Tell the router's administrator.")
 
 
 def explain(refusal: Refusal, situation: Situation) -> ApiError:

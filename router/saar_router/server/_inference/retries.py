@@ -1,18 +1,18 @@
 """One request's retry budget, and the error that the client gets once it is spent."""
 
 import asyncio
-from contextlib import suppress
 
 from saar_router.memory._ledger.trace import Attempt, Trace
 from saar_router.policy._selection.candidates import is_ready
 from saar_router.policy.outcome import Cause, Choice, Reason, Refusal
 from saar_router.policy.situation import Situation
 from saar_router.policy.state import Pool
+from saar_router.protocols._faults import OF_THE_ACCOUNT, Fault
 from saar_router.protocols.errors import ApiError, context_overflow
 from saar_router.protocols.pool_errors import PoolError
 from saar_router.server._inference.recollection import unknown_state
-from saar_router.server._inference.refusals import explain, key_refused
-from saar_router.upstream._calls.blame import Blame, is_the_requests_fault, refuses_key, traced_code
+from saar_router.server._inference.refusals import explain, key_refused, quota_exhausted
+from saar_router.upstream._calls.blame import Blame, fault_in, is_the_requests_fault, traced_code
 
 _BACKOFF_SECONDS = 0.05
 _LONGEST_WAIT_SECONDS = 1
@@ -57,18 +57,33 @@ class Retries:
         turn.untranslatable_for += (choice.pool.name,)
         self._untranslatable = error
 
+    def after_cure(self, choice: Choice, error: ApiError) -> None:
+        """The request has been changed to suit the pool, so sending it again is no retry."""
+        self._note(choice, error)
+        self._budget += 1
+
+    def _note(self, choice: Choice, error: ApiError) -> None:
+        attempt = Attempt(choice.pool.name, choice.replica.id, error.status, traced_code(error))
+        self._attempts.append(attempt)
+
     def after_failure(self, choice: Choice, error: ApiError, *, may_retry: bool) -> None:
         """Returns when there should be another attempt; else raises the client's error."""
         pool, replica, situation = choice.pool, choice.replica, self._situation
         if self._blame.takes_resend(error):
             return
-        self._attempts.append(Attempt(pool.name, replica.id, error.status, traced_code(error)))
+        self._note(choice, error)
+        fault = fault_in(error)
 
         if isinstance(error, PoolError) and error.is_overflow:
             window = situation.overflowed[pool.name] = error.window or pool.context_length or 0
             tokens = error.asked_tokens or situation.turn.context_tokens
             self._overflow = context_overflow(tokens, window or max(0, tokens - 1))
             error = self._failure or self._overflow
+        elif fault in OF_THE_ACCOUNT:
+            situation.failed.setdefault(pool.name, set()).add(replica.id)
+            self._given_up += (pool.name,)
+            # Another pool's passing trouble comes first, since that tells the client to retry.
+            error = self._failure = self._failure or _for_client(choice, error)
         elif error.status == 404 and situation.turn.has_stored_state:
             raise unknown_state()
         elif error.status == 404 and pool.spec.adapter:
@@ -80,8 +95,13 @@ class Retries:
             # The session is being served where it is, and must not fail for the sake of going home.
             self._give_up(pool)
             self._failure = error
+        elif fault is Fault.MISSING_REASONING:
+            if choice.locked or choice.reason is Reason.DIRECT:
+                raise error
+            situation.turn.untranslatable_for += (pool.name,)
+            self._untranslatable = error
         elif error.status == 404:
-            # One replica may lack the model. Another pool would only hide a wrong model name.
+            # One replica may lack the route. Another pool would only hide a wrong endpoint.
             situation.failed.setdefault(pool.name, set()).add(replica.id)
             if not is_ready(situation, pool):
                 raise error
@@ -114,18 +134,18 @@ class Retries:
 
 
 def _seconds_asked(error: ApiError) -> float:
-    """The pool's own Retry-After. A date counts as longer than the router waits."""
+    """A Retry-After that cannot be read counts as longer than the router waits."""
     if not isinstance(error, PoolError) or error.asked_wait is None:
         return 0
-    with suppress(ValueError):
-        return max(0, float(error.asked_wait))
-    return float("inf")
+    return float("inf") if error.wait_seconds is None else error.wait_seconds
 
 
 def _for_client(choice: Choice, error: ApiError) -> ApiError:
-    pool = choice.pool.name
-    if refuses_key(error):
+    pool, fault = choice.pool.name, fault_in(error)
+    if fault is Fault.KEY:
         return key_refused(pool)
+    if fault is Fault.QUOTA:
+        error = quota_exhausted(pool)
     if choice.locked:
         message = f"This turn is locked to pool {pool}, which failed: {error.message}"
         return ApiError(503, "owner_unavailable", message, retry_after=error.retry_after)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from starlette.types import Message, Receive, Scope, Send
 
-from saar_router.protocols.errors import ApiError
-from saar_router.protocols.sse import KEEP_ALIVE
+from saar_router.protocols.errors import INSUFFICIENT_QUOTA, ApiError
+from saar_router.protocols.sse import _KEEP_ALIVES
 from saar_router.resources.pool import Api
 from saar_router.server._transport.body_room import BodyRoom
 
@@ -111,13 +111,15 @@ class Connection:
             await self.stream(error.event(api), last=True)
             return
         headers = [(b"retry-after", error.retry_after.encode())] if error.retry_after else []
+        if error.code == INSUFFICIENT_QUOTA:
+            headers.append((b"x-should-retry", b"false"))
         if error.status == 401:
             headers.append((b"www-authenticate", b"Bearer"))
         await self.respond(error.status, error.body(api), headers)
 
     async def stream(self, events: bytes, *, last: bool = False) -> None:
         # After the first event no retry can follow, and the turn has let its body go.
-        if self._held and events != KEEP_ALIVE:
+        if self._held and events not in _KEEP_ALIVES:
             self.release_body()
         if not self.streaming:
             self.streaming = True

@@ -3,7 +3,7 @@
 import asyncio
 from typing import Any
 
-from saar_router.protocols.sse import KEEP_ALIVE
+from saar_router.protocols.sse import _keep_alive_for
 from saar_router.server._transport.connection import ClientGone, Connection
 
 _KEEP_ALIVES_PER_HOLD = 3
@@ -52,7 +52,7 @@ class Watchdog:
             wait = due - self._loop.time()
             if wait <= 0:
                 if self.keeps_alive:
-                    await self._connection.stream(KEEP_ALIVE)
+                    await self._connection.stream(_keep_alive_for(self._connection.headers))
                     self.last_sent = self._loop.time()
                 wait = interval
             await asyncio.sleep(wait)

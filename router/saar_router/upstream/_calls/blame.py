@@ -1,8 +1,11 @@
 """Whose fault a failed call is, and what it counts for against the replica."""
 
 from saar_router.policy.state import Pool, Replica
+from saar_router.protocols._amendments import Amendment, amendment_for
+from saar_router.protocols._faults import OF_THE_REQUEST, Fault, fault_of_status
 from saar_router.protocols.errors import CONTEXT_OVERFLOW, ApiError
 from saar_router.protocols.pool_errors import PoolError
+from saar_router.resources.pool import Api
 from saar_router.upstream._fleet.fleet import Fleet
 from saar_router.upstream._http.connections import StaleConnection
 from saar_router.upstream._http.response import ConnectionFault
@@ -15,43 +18,77 @@ class Blame:
         self.fleet = fleet
         self._has_resent = False
         self._ejecting: tuple[tuple[str, str], ...] = ()
+        self._amendments: tuple[tuple[str, Amendment], ...] = ()
+        self._is_amended = False
+
+    def learn(self, pool: Pool, api: Api, error: PoolError) -> None:
+        """From a refusal that names its own cure."""
+        amendment = amendment_for(error.message) if error.fault is Fault.REQUEST else None
+        if amendment is None or (amendment.new_name and api is not Api.CHAT):
+            return
+        if (pool.name, amendment) not in self._amendments:
+            self.fleet.amend(pool, api, amendment)
+            self._amendments += ((pool.name, amendment),)
+            self._is_amended = True
 
     def note(self, pool: Pool, replica: Replica, error: ApiError) -> None:
         if isinstance(error.__cause__, StaleConnection) and not self._has_resent:
             return
-        if is_the_requests_fault(error):
+        fault = fault_in(error)
+        if self._is_amended or fault is Fault.STALE_REASONING:
+            return
+        if fault in OF_THE_REQUEST:
             self.fleet.refused(pool, replica, lacks_model=error.status == 404)
             return
-        # An overloaded replica is alive, and one that fails a request twice may serve all others.
+        # One that refuses is alive, and one that fails a request twice may serve all others.
         place = pool.name, replica.id
-        ejects = error.status not in (429, 529) and place not in self._ejecting
+        ejects = fault is Fault.REPLICA and place not in self._ejecting
         if ejects:
             self._ejecting += (place,)
         cause = f"{error.status} {traced_code(error)}"
         if isinstance(error.__cause__, ConnectionFault):
             cause += f": {error.__cause__}"
         self.fleet.failed(pool, replica, cause, ejects=ejects)
+        if isinstance(error, PoolError) and (health := self.fleet.health.get(place)):
+            health.rest.begin(fault, error.status, error.wait_seconds)
 
     def takes_resend(self, error: ApiError) -> bool:
-        """True once: a kept connection that closed just as it was used is nobody's fault."""
+        """Whether the call is made again at no cost to the retries.
+
+        That is so after an amendment, and once for a kept connection that closed as it was used.
+        """
+        if self._is_amended:
+            self._is_amended = False
+            return True
         if self._has_resent or not isinstance(error.__cause__, StaleConnection):
             return False
         self._has_resent = True
         return True
 
 
+_TRACED_CODES = {
+    Fault.OVERFLOW: CONTEXT_OVERFLOW,
+    Fault.STALE_REASONING: "stale_reasoning",
+    Fault.MISSING_REASONING: "missing_reasoning",
+    Fault.QUOTA: "pool_quota_exhausted",
+    Fault.MODEL: "pool_model_unknown",
+}
+
+
 def traced_code(error: ApiError) -> str:
     """A pool's own code could quote the prompt, so only the router's codes are kept."""
     if not isinstance(error, PoolError):
         return error.code
-    return CONTEXT_OVERFLOW if error.is_overflow else "pool_error"
+    return _TRACED_CODES.get(error.fault, "pool_error")
+
+
+def fault_in(error: ApiError) -> Fault:
+    return error.fault if isinstance(error, PoolError) else fault_of_status(error.status)
 
 
 def is_the_requests_fault(error: ApiError) -> bool:
-    if isinstance(error, PoolError) and error.is_overflow:
-        return True
-    return 400 <= error.status < 500 and error.status not in (408, 429) and not refuses_key(error)
+    return fault_in(error) in OF_THE_REQUEST
 
 
 def refuses_key(error: ApiError) -> bool:
-    return isinstance(error, PoolError) and error.refuses_key
+    return fault_in(error) is Fault.KEY

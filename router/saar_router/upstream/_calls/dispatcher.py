@@ -5,6 +5,7 @@ tells the replica's health.
 """
 
 import asyncio
+import time
 from collections.abc import Mapping
 from enum import Enum, auto
 from types import TracebackType
@@ -13,6 +14,8 @@ from urllib.parse import quote, urlencode
 
 from saar_router.policy._scaling.meter import Meter
 from saar_router.policy.state import Pool, Replica
+from saar_router.protocols._amendments import amended
+from saar_router.protocols._waits import asked_seconds
 from saar_router.protocols.errors import ApiError
 from saar_router.protocols.passage import broken_reply
 from saar_router.protocols.pool_errors import PoolError
@@ -114,6 +117,8 @@ class Call:
         self._response: PoolResponse | None = None
         self._is_finished = False
         self._is_load = errand.purpose is not Purpose.PROBE
+        # A call that began before a rest proves nothing by ending well.
+        self._tests_rest = bool(target.replica.pause_cause)
 
     async def __aenter__(self) -> Self:
         await self.deadline.__aenter__()
@@ -123,6 +128,9 @@ class Call:
     async def send(self, body: bytes, method: str = "POST", path: str = "") -> PoolResponse:
         """Returns a 2xx response once its headers have come. The path defaults to the API's own."""
         pool, replica, api = self._target
+        is_turn, amendments = not path, self._errand.fleet.amendments
+        if amendments and is_turn and (learnt := amendments.get((pool.name, api))):
+            body = amended(body, learnt.values())
         path = path or PATHS[api]
         if (external := pool.spec.external) and external.query:
             path += ("&" if "?" in path else "?") + urlencode(external.query, quote_via=quote)
@@ -135,7 +143,14 @@ class Call:
             raise broken_reply(f"Pool {pool.name} answered with the status {response.status}.")
         wait = response.headers.get("retry-after")
         wait = wait if wait and wait.isascii() and wait.isprintable() else None
-        raise PoolError(api, await response.read(), response.status, wait)
+        seconds = asked_seconds(response.headers, response.status, time.time())
+        error = PoolError(api, await response.read(), response.status, wait, seconds)
+        if is_turn:
+            self._errand.blame.learn(pool, api, error)
+        try:
+            raise error
+        finally:
+            del error
 
     def finish(self, failure: ApiError | None) -> None:
         """Tells how a stream ended, before its client can send the next turn."""
@@ -181,7 +196,7 @@ class Call:
             if isinstance(error, ApiError) and isinstance(error.__cause__, Unreachable):
                 errand.blame.note(pool, replica, error)
         elif error is None:
-            errand.fleet.succeeded(pool, replica)
+            errand.fleet.succeeded(pool, replica, ends_rest=self._tests_rest)
         elif isinstance(error, ApiError) and not (
             errand.purpose is Purpose.JUDGE and self.deadline.expired()
         ):

@@ -76,7 +76,7 @@ class PoolQueue:
 
     def _review(self, now: float) -> None:
         seats = self.admission.occupancy.seats
-        states = [(name, s.replica.healthy, s.replica.draining) for name, s in seats.items()]
+        states = [(name, s.replica.available, s.replica.draining) for name, s in seats.items()]
         if states != self._states:
             self._states = states
             self.admission.review(now)

@@ -7,6 +7,7 @@ from contextlib import suppress
 import msgspec
 
 from saar_router.policy.state import Pool
+from saar_router.protocols._faults import Fault
 from saar_router.protocols._reported import MAX_PLAUSIBLE_TOKENS
 from saar_router.protocols.errors import ApiError
 from saar_router.protocols.pool_errors import PoolError
@@ -92,7 +93,8 @@ class Prober:
         try:
             listing = await errand.fetch(target, _TIMEOUT_SECONDS, b"", "GET", "/models")
         except PoolError as error:
-            alive, cause = error.status not in _DOWN_STATUSES, f"status {error.status}"
+            alive = error.status not in _DOWN_STATUSES or error.fault is Fault.OVERLOAD
+            cause = f"status {error.status}"
         except ApiError as error:
             alive, cause = False, str(error.__cause__ or "") or error.message
         if health.probe_at != due:

@@ -1,17 +1,23 @@
 """The pools and their replicas as they are now. Health and load outlive a reload."""
 
+import logging
 import time
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
 from saar_router.policy.state import Pool, Replica
+from saar_router.protocols._amendments import Amendment
 from saar_router.resources._bases import can_carry
+from saar_router.resources._external import secret_name
 from saar_router.resources.configuration import Configuration
+from saar_router.resources.pool import Api
 from saar_router.upstream._fleet.health import Health
 from saar_router.upstream._fleet.pool_record import PoolRecord
 
 # Clients retry sooner. After a longer quiet, a new failure is no proof of one long outage.
 OUTAGE_GAP_SECONDS = 60
+
+log = logging.getLogger(__name__)
 
 
 class Fleet:
@@ -22,6 +28,8 @@ class Fleet:
         """By pool and replica id. An adapter has no entries: it shares its base's."""
         self.adapters: dict[str, list[Pool]] = {}
         """By the name of their base."""
+        self.amendments: dict[tuple[str, Api], dict[str, Amendment]] = {}
+        """What each pool's refusals have taught about its requests, by field."""
         self.on_change: Callable[[], None] = lambda: None
         """Called when the pools or their replicas have changed."""
         self._discovered: Mapping[str, Sequence[Replica]] = {}
@@ -31,7 +39,9 @@ class Fleet:
 
     def configure(self, configuration: Configuration, pools: Mapping[str, Pool]) -> None:
         """Takes up new Pool objects. Requests that are running keep the old ones."""
+        before = {name: self._account(name) for name in self.pools}
         self.pools, self.keys = pools, configuration.pool_keys
+        self._forget({name for name in before if before[name] != self._account(name)})
         self.adapters = {}
         for pool in pools.values():
             if pool.host in pools and can_carry(pools[pool.host].spec, pool.spec):
@@ -40,6 +50,30 @@ class Fleet:
         for name in self._records.keys() - pools.keys():
             del self._records[name]
         self._list_replicas()
+
+    def _account(self, name: str) -> object:
+        """What decides how a pool's endpoints answer."""
+        if (pool := self.pools.get(name)) is None:
+            return None
+        external = pool.spec.external
+        secrets = (
+            [self.keys.get(secret_name(name, h)) for h in external.secrets] if external else []
+        )
+        return pool.spec.model, external, secrets
+
+    def _forget(self, pools: set[str]) -> None:
+        """A new key or model may be the cure, so it is tried at once."""
+        self.amendments = {k: v for k, v in self.amendments.items() if k[0] not in pools}
+        for health in self.health.values():
+            if health.pool in pools:
+                health.rest.end()
+
+    def amend(self, pool: Pool, api: Api, amendment: Amendment) -> None:
+        known = self.amendments.setdefault((pool.name, api), {})
+        if known.get(amendment.field) != amendment:
+            log.warning("Pool %s refused a request, so from now on %s", pool.name, amendment)
+            known.pop(amendment.new_name, None)
+            known[amendment.field] = amendment
 
     def discover(self, replicas: Mapping[str, Sequence[Replica]]) -> None:
         """Sets the replicas of the vllm pools."""
@@ -97,12 +131,15 @@ class Fleet:
             pool.steady_seconds = now - record.failed_at
         for health in self.health.values():
             health.strikes.end_rest_if_due(now)
+            health.rest.end_if_due(now)
 
-    def succeeded(self, pool: Pool, replica: Replica) -> None:
+    def succeeded(self, pool: Pool, replica: Replica, *, ends_rest: bool = False) -> None:
         self._outages.pop(pool.name, None)
         pool.failing_seconds = 0
         if health := self._called(pool, replica):
             health.call_succeeded()
+            if ends_rest:
+                health.rest.end()
 
     def failed(self, pool: Pool, replica: Replica, cause: str, *, ejects: bool) -> None:
         """With `ejects`, the failure counts toward the replica's ejection."""

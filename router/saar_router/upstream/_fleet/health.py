@@ -5,6 +5,7 @@ import time
 from dataclasses import dataclass, field
 
 from saar_router.policy.state import Replica
+from saar_router.upstream._fleet.rest import Rest
 from saar_router.upstream._fleet.shelf import Shelf
 from saar_router.upstream._fleet.strikes import Strikes
 
@@ -29,9 +30,11 @@ class Health:
     _ejected_for: float = 0.0
     _was_ready: bool = False
     strikes: Strikes = field(init=False)
+    rest: Rest = field(init=False)
 
     def __post_init__(self) -> None:
         self.strikes = Strikes(self.replica)
+        self.rest = Rest(self.pool, self.replica)
 
     def list_as(self, *, ready: bool, draining: bool) -> None:
         self.listed_ready, self.replica.draining = ready, draining

@@ -1,0 +1,91 @@
+"""What a pool's 400 teaches about the requests that it takes.
+
+A profile knows a provider, but not each of its models. One has a lower output limit than agents ask
+for, and another refuses a temperature. Each says so in words that name the cure.
+"""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import msgspec
+from pydantic.alias_generators import to_snake
+
+from saar_router.protocols.requests.fields import OBJECT
+
+_LIMIT = "the output limit"
+_CHAT_LIMITS = ("max_tokens", "max_completion_tokens")
+_LEAST_THINKING_TOKENS = 1024
+# Without these a request still asks for the same answer, in the same form.
+_DISPENSABLE = frozenset(
+    {"temperature", "top_p", "top_k", "frequency_penalty", "presence_penalty", "seed"}
+    | {"reasoning", "reasoning_effort", "verbosity", "context_management", "service_tier"}
+    | {"store", "user", "metadata", "safety_identifier", "prompt_cache_key"}
+)
+# Both match only at the start of a message, where no quote of the request can stand.
+_REFUSED_FIELD = re.compile(
+    r"(?:Unsupported|Unknown) parameter: '(\w+)(?:\.effort)?'"  # OpenAI
+    r"|Unsupported value: '(temperature|top_p)'"
+    r"|Unrecognized request arguments? supplied: (\w+)"
+    r"|`(\w+)` is deprecated for this model"  # Anthropic
+    r"|(\w+): Extra inputs are not permitted"
+    r'|Invalid JSON payload received\. Unknown name "(\w+)":'  # Gemini
+    r"|(?:\{'detail': )?\[\{'type': 'extra_forbidden', 'loc': .'body', '(\w+)'[])]"  # Mistral
+    r"|(?:Argument not supported on this model:|Model \S+ does not support parameter) (\w+)"  # xAI
+    r"|invalid (temperature|top_p): only \S+ is allowed"  # Moonshot
+)
+_OUTPUT_CAP = re.compile(
+    r"(?:max_tokens: \d+ > (?=\d+, which is the maximum allowed)"  # Anthropic
+    r"|max_\w+ is too large: \d+\. This model supports at most "  # OpenAI
+    r"|Invalid max_tokens value, the valid range of max_tokens is \[1, "  # DeepSeek
+    r"|`max_\w+` must be less than or equal to `"  # Groq
+    r"|The maximum tokens you requested exceeds the model limit of )"  # Bedrock
+    r"([1-9]\d{1,8})"
+)
+
+
+class Amendment(NamedTuple):
+    """With neither a new name nor a cap, the field is left out."""
+
+    field: str
+    new_name: str = ""
+    cap: int = 0
+
+    def __str__(self) -> str:
+        if self.cap:
+            return f"{self.field} is lowered to {self.cap}"
+        return f"{self.field} is " + (f"sent as {self.new_name}" if self.new_name else "left out")
+
+
+def amendment_for(message: str) -> Amendment | None:
+    if found := _OUTPUT_CAP.match(message):
+        return Amendment(_LIMIT, cap=int(found[1]))
+    if found := _REFUSED_FIELD.match(message):
+        field = to_snake(found[found.lastindex or 0])
+        if field in _CHAT_LIMITS:
+            return Amendment(field, next(name for name in _CHAT_LIMITS if name != field))
+        return Amendment(field) if field in _DISPENSABLE else None
+    return None
+
+
+def amended(body: bytes, amendments: Iterable[Amendment]) -> bytes:
+    fields: dict[str, Any] = OBJECT.decode(body)
+    for field, new_name, cap in amendments:
+        if cap:
+            _lower_limit(fields, cap)
+        elif (value := fields.pop(field, None)) is not None and new_name:
+            fields.setdefault(new_name, value)
+    return msgspec.json.encode(fields)
+
+
+def _lower_limit(fields: dict[str, Any], cap: int) -> None:
+    for name in fields.keys() & {*_CHAT_LIMITS, "max_output_tokens"}:
+        with suppress(msgspec.DecodeError):
+            fields[name] = min(cap, msgspec.json.decode(fields[name], type=int))
+    # Messages refuses a budget for thinking that is not below the limit.
+    with suppress(LookupError, TypeError, msgspec.DecodeError, RecursionError):
+        thinking = msgspec.json.decode(fields["thinking"])
+        if thinking["budget_tokens"] >= cap:
+            thinking["budget_tokens"] = max(_LEAST_THINKING_TOKENS, cap // 2)
+            fields["thinking"] = thinking
