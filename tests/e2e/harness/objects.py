@@ -80,8 +80,8 @@ def set_pod_status(cluster, pod, ready=True, **container):
     cluster.patch("pod", pod, {"status": status}, "--subresource=status")
 
 
-def play_pod(cluster, name, port, labels, annotations=()):
-    """A ready pod whose address and port lead to a server that the test started."""
+def play_pod(cluster, name, port, labels, annotations=(), ready=True):
+    """A pod whose address and port lead to a server that the test started."""
     container = {
         "name": "vllm",
         "image": "none",
@@ -90,14 +90,14 @@ def play_pod(cluster, name, port, labels, annotations=()):
     metadata = {"name": name, "labels": labels, "annotations": dict(annotations)}
     spec = {"nodeName": "fake", "containers": [container]}
     cluster.apply({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
-    set_pod_status(cluster, name)
+    set_pod_status(cluster, name, ready)
 
 
-def play_replica(cluster, pool, backend):
+def play_replica(cluster, pool, backend, ready=True):
     """Returns the pod's name and UID."""
     name = f"{pool}-{backend.port}"
     identity = {names.POOL_ANNOTATION: pool, names.MODEL_ANNOTATION: f"org/{pool}"}
-    play_pod(cluster, name, backend.port, {names.POOL_LABEL: pool}, identity)
+    play_pod(cluster, name, backend.port, {names.POOL_LABEL: pool}, identity, ready)
     return name, cluster.get("pod", name)["metadata"]["uid"]
 
 
