@@ -48,6 +48,8 @@ class Reason(StrEnum):
     ESCALATED_MID_LOOP = "escalated_mid_loop"
     SIDE_REQUEST = "side_request"
     DIRECT = "direct"
+    BUDGET_DOWNGRADE = "budget_downgrade"
+    BUDGET_REROUTED = "budget_rerouted"
 
 
 @dataclass(slots=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from saar_router.policy._learned.evidence import Experience
 from saar_router.policy._lookahead.outlook import Outlook
 from saar_router.policy._signals.matching import Similarities
+from saar_router.policy._spent import SpentBudget
 from saar_router.policy.routes import RoutingTable
 from saar_router.policy.state import Recall, Session
 from saar_router.policy.turn import Turn
@@ -38,3 +39,5 @@ class Situation:
     """What Learned knows of its pools, by decision."""
     parent: Session | None = None
     """For a sub-agent that Learned may have to draw for: the session that started it."""
+    spent: SpentBudget | None = None
+    """The budget that has run out, if the turn has one that has."""

@@ -47,6 +47,7 @@ class Turn:
     api: Api = Api.CHAT
     caller: str = ""
     user: str = ""
+    priority: int = 0
     headers: Mapping[str, str] = field(default_factory=dict)
     subagent: bool = False
     side_request: SideRequest | None = None

@@ -9,6 +9,7 @@ from saar_router.policy._learned.draw import Draw
 from saar_router.policy._lookahead.plan import Plan
 from saar_router.policy._session.price import SwitchPrice
 from saar_router.policy._session.shadow import ShadowTurn
+from saar_router.policy._spent import SpentBudget
 
 TRACE_VERSION = 1
 
@@ -113,6 +114,9 @@ class Trace(msgspec.Struct, kw_only=True):
     shadow: ShadowTurn | None = None
     judge_calls: list[JudgeCall] = []
     memory_degraded: bool = False
+    spent_budget: SpentBudget | None = None
+    budget_wait_ms: float = 0.0
+    """How long it waited for its caller's open requests to be settled."""
 
     queue: list[QueueStop] = []
     failed_attempts: list[Attempt] = []

@@ -21,6 +21,7 @@ from saar_router.policy._admission.placement import (
     prospect,
     usable,
 )
+from saar_router.policy._admission.priority import OVERDUE_SHARE, Rank, rank
 from saar_router.policy._admission.ticket import Denied, Hold, Ticket
 from saar_router.policy._settling.reply import ReplyFacts
 
@@ -135,10 +136,11 @@ class Admission:
         if is_full and len(serving) == len(seats):
             return None
         self._lapse(now)
-        own_place = (self.line.oldest_since or now) - _SAME_PLACE_SHARE * self.limits.wait_seconds
-        promised = set(seats) if self.peers.wait_since_before(own_place) else set()
+        overdue = self._overdue_before(now)
+        own = self._rank(self.line.oldest_since or now, self.line.top_priority, now)
+        promised = set(seats) if self.peers.is_room_owed(own, overdue) else set()
         is_all_promised = False
-        for ticket in self.line:
+        for ticket in self.line.in_order(overdue):
             if is_full and not ticket.pinned:
                 continue
             if is_all_promised and ticket.held_for is Hold.KV_ROOM:
@@ -152,6 +154,14 @@ class Admission:
                 promised.update(replica.id for replica in usable(self.occupancy, ticket))
                 is_all_promised = promised.issuperset(seats)
         return None
+
+    def _overdue_before(self, now: float) -> float:
+        return now - OVERDUE_SHARE * self.limits.wait_seconds
+
+    def _rank(self, since: float, priority: int, now: float) -> Rank:
+        """Of this router's own call, which wins a tie."""
+        place = since - _SAME_PLACE_SHARE * self.limits.wait_seconds
+        return rank(place, priority, self._overdue_before(now))
 
     def _admit_branches(self, session: str, now: float) -> None:
         """Parallel calls of a session that has just become resident."""
@@ -177,7 +187,9 @@ class Admission:
     def _owes_slot(self, ticket: Ticket, now: float) -> bool:
         """Or a router with a line of its own would hand each slot on, and starve the others'."""
         limit = self.limits.wait_seconds
-        owed = self.peers.slots_owed(ticket.since - _SAME_PLACE_SHARE * limit)
+        owed = self.peers.slots_owed(
+            self._rank(ticket.since, ticket.priority, now), self._overdue_before(now)
+        )
         return bool(owed) and now < ticket.arrived + limit and owed >= self._free_slots(ticket)
 
     def _free_slots(self, ticket: Ticket) -> int:
@@ -271,8 +283,12 @@ class Admission:
         ends, self._untold_ends = self._untold_ends, []
         places, self._untold_places = self._untold_places, []
         waiters = self.line.tickets
-        for_room = [t.since for t in waiters if t.held_for is Hold.KV_ROOM and not t.pinned]
-        for_slot = sorted(t.since for t in waiters if t.held_for is Hold.SLOT and not t.pinned)
+        for_room = [t for t in waiters if t.held_for is Hold.KV_ROOM and not t.pinned]
+        for_slot = sorted(
+            (t for t in waiters if t.held_for is Hold.SLOT and not t.pinned),
+            key=lambda ticket: self._rank(ticket.since, ticket.priority, now),
+        )[:_MOST_TOLD_WAITS]
+        priorities = [ticket.priority for ticket in for_slot]
         return News(
             router,
             started=[call for serial, (call, _) in self._running.items() if serial > told],
@@ -281,8 +297,10 @@ class Admission:
             places=[(session, now - since) for session, since in places],
             waiting=len(waiters),
             waiting_tokens=self._waiting_tokens(),
-            longest_wait=now - min(for_room) if for_room else None,
-            slot_waits=[now - since for since in for_slot[:_MOST_TOLD_WAITS]],
+            longest_wait=now - min(t.since for t in for_room) if for_room else None,
+            slot_waits=[now - ticket.since for ticket in for_slot],
+            slot_priorities=priorities if any(priorities) else [],
+            top_priority=max((ticket.priority for ticket in for_room), default=0),
         )
 
     def hear(self, news: News, sent_at: float, now: float) -> None:

@@ -4,11 +4,13 @@
 """
 
 from dataclasses import dataclass, field
+from itertools import chain, repeat
 
 import msgspec
 
 from saar_router.policy._admission.cache import Context
 from saar_router.policy._admission.occupancy import Occupancy
+from saar_router.policy._admission.priority import Rank, rank
 
 
 class Call(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -33,7 +35,11 @@ class News(msgspec.Struct, omit_defaults=True):
     longest_wait: float | None = None
     """Of the calls that would take room on any replica."""
     slot_waits: list[float] = []
-    """Of the oldest calls that would take a slot on any replica."""
+    """Of the first calls that would take a slot on any replica."""
+    slot_priorities: list[int] = []
+    """Of the same calls. Empty while all are 0."""
+    top_priority: int = 0
+    """Among the calls that would take room on any replica."""
 
 
 @dataclass(slots=True)
@@ -43,7 +49,9 @@ class _Peer:
     waiting: int = 0
     waiting_tokens: int = 0
     oldest_since: float | None = None
-    slots_since: list[float] = field(default_factory=list)
+    top_priority: int = 0
+    for_slots: list[tuple[float, int]] = field(default_factory=list)
+    """The place and the priority of each call that waits for a slot."""
 
 
 class Peers:
@@ -66,9 +74,17 @@ class Peers:
         times = (peer.oldest_since for peer in self._peers.values())
         return any(since is not None and since < moment for since in times)
 
-    def slots_owed(self, moment: float) -> int:
-        """To calls that have waited since before then."""
-        return sum(since < moment for peer in self._peers.values() for since in peer.slots_since)
+    def is_room_owed(self, own: Rank, overdue_before: float) -> bool:
+        return any(
+            rank(peer.oldest_since, peer.top_priority, overdue_before) < own
+            for peer in self._peers.values()
+            if peer.oldest_since is not None
+        )
+
+    def slots_owed(self, own: Rank, overdue_before: float) -> int:
+        """To calls that go first."""
+        waiting = (call for peer in self._peers.values() for call in peer.for_slots)
+        return sum(rank(*call, overdue_before) < own for call in waiting)
 
     def hear(self, news: News, sent_at: float) -> None:
         peer = self._peers.setdefault(news.router, _Peer())
@@ -78,7 +94,9 @@ class Peers:
             news.waiting_tokens,
         )
         peer.oldest_since = None if news.longest_wait is None else sent_at - news.longest_wait
-        peer.slots_since = [sent_at - wait for wait in news.slot_waits]
+        peer.top_priority = news.top_priority
+        places = (sent_at - wait for wait in news.slot_waits)
+        peer.for_slots = list(zip(places, chain(news.slot_priorities, repeat(0)), strict=False))
         for call, age in news.ended:
             self._start(peer, call)
             self._end(peer, call, sent_at - age)

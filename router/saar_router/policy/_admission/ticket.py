@@ -41,7 +41,7 @@ class Ticket:
     """Empty for a call that no later call builds on."""
     caller: str = ""
     priority: int = 0
-    """A higher one goes first, whatever the callers' turns. It is the same for all of a caller."""
+    """A higher one goes first, within bounds. It is the same for all of a caller."""
     estimate: int = 0
     """The prompt's tokens, as the router estimates them. With 0, it needs only a slot."""
     stored_tokens: int = 0

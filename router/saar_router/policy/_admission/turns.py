@@ -34,6 +34,7 @@ def ticket_for(
     ticket = Ticket(
         session=turn.session_key,
         caller=turn.caller,
+        priority=turn.priority,
         estimate=max(1, turn.context_tokens),
         warm=next((last.replica for last in known if last and last.pool == pool), ""),
         avoid=situation.failed.get(pool, ()),

@@ -107,7 +107,8 @@ def _hold_loop(situation: Situation, route: Route | None, owner: Owner | None) -
     if _may_reroute(situation, situation.table.routes.get(owner.decision, route), pool):
         return _reroute(situation, route, pool, held)
     turn = situation.turn
-    if route.selector.escalate_mid_loop and not turn.has_signed_reasoning and not turn.side_request:
+    is_movable = not (turn.has_signed_reasoning or turn.side_request or situation.spent)
+    if route.selector.escalate_mid_loop and is_movable:
         return _escalate(situation, route, pool, held)
     return held
 

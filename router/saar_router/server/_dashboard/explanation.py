@@ -8,6 +8,7 @@ from saar_router.policy._lookahead.plan import Plan
 from saar_router.policy._session.price import MANY_SWITCHES, SwitchPrice
 from saar_router.policy.outcome import Cause, Reason
 from saar_router.resources.decision import SelectorType
+from saar_router.server._dashboard.budget_wording import budget_sentences
 from saar_router.server._dashboard.draw_wording import draw_lines, draw_sentence
 from saar_router.server._dashboard.queue_wording import stop_line, wait_sentence
 
@@ -35,6 +36,8 @@ _RULES: dict[str, str] = {
     Reason.ESCALATED_MID_LOOP: "The session is in trouble, so it moves up inside its tool loop.",
     Reason.SIDE_REQUEST: "A side request ({side}), which does not move the session.",
     Reason.DIRECT: "The client asked for {pool} by name.",
+    Reason.BUDGET_DOWNGRADE: "The turn moves down to {pool}.",
+    Reason.BUDGET_REROUTED: "So is the grace, and the tool loop moves down to {pool}.",
 }
 _OBSTACLES = {
     Cause.FORBIDDEN: "does not admit this caller",
@@ -76,6 +79,7 @@ def why(trace: Trace) -> str:
 
 
 def _sentences(trace: Trace) -> Iterator[str]:
+    yield from budget_sentences(trace)
     if trace.locked and not trace.pool:
         yield "It is locked, but its owner could not be found."
     else:
@@ -121,6 +125,8 @@ def _sentences(trace: Trace) -> Iterator[str]:
 
 def _preference(trace: Trace) -> str:
     pool = trace.preferred
+    if trace.reason == Reason.BUDGET_DOWNGRADE:
+        return f"Otherwise {pool} would be preferred."
     if len(trace.candidates) == 1 and (trace.left_out or trace.selector != SelectorType.HYBRID):
         return f"{trace.candidates[0].pool} is the only candidate."
     if all(each.pool != pool for each in trace.candidates):

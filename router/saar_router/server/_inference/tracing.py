@@ -56,7 +56,7 @@ def note_outcome(trace: Trace, situation: Situation, outcome: Choice | Refusal) 
     if isinstance(outcome, Refusal) and trace.failed_attempts:
         return
     session, route = situation.recall.session, outcome.route
-    trace.memory_degraded = situation.recall.degraded
+    trace.memory_degraded, trace.spent_budget = situation.recall.degraded, situation.spent
     trace.pool = outcome.pool.name if outcome.pool else ""
     if session:
         trace.previous_pool, trace.turn = session.pool, session.turns
