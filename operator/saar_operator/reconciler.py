@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from saar_operator._autoscaler import ASK_SECONDS, Autoscaler
 from saar_operator._pool_runner import COST_HEAD_START_SECONDS as COST_HEAD_START_SECONDS
 from saar_operator._pool_runner import PoolRunner
+from saar_operator._teams import Teams
 from saar_operator.applier import Applier
 from saar_operator.observe import observe
 from saar_operator.plan._publish import publication
@@ -53,9 +54,13 @@ class Reconciler:
         self.tending = Rounds(self._tend, traffic_seconds, rest=0.5)
         self._autoscaler = Autoscaler(routers, self.tending.wake)
         self.scaling = Rounds(self._autoscaler.watch, ASK_SECONDS, rest=ASK_SECONDS)
+        self._teams = Teams(api, self.publishing.wake)
+
+    async def _observe(self) -> Snapshot:
+        return self._teams.added_to(await observe(self._api), self._status_writer.forbidden)
 
     async def _publish(self) -> bool:
-        snapshot = await observe(self._api)
+        snapshot = await self._observe()
         published = True
         for manifest, live in self._unpublished(plan_routing(snapshot), snapshot):
             try:
@@ -82,7 +87,7 @@ class Reconciler:
         return [pair for pair in pairs if not self._applier.is_current(*pair)]
 
     async def _tend(self) -> bool:
-        snapshot = await observe(self._api)
+        snapshot = await self._observe()
         routing = plan_routing(snapshot)
         if self._unpublished(routing, snapshot):
             self.publishing.wake()
@@ -94,7 +99,8 @@ class Reconciler:
         found = Evidence(snapshot, routing, workloads, reports, traffic, now, scales)
         planned = list(plan_statuses(found))
         reasons = {each["reason"] for _, status in planned for each in status["conditions"]}
-        return await self._status_writer.write(planned, now) and not reasons & _PASSING_REASONS
+        written = await self._status_writer.write(planned, now, snapshot.teams)
+        return written and not reasons & _PASSING_REASONS
 
     async def _traffic(self, snapshot: Snapshot) -> Traffic | None:
         if time.monotonic() < self._traffic_due:

@@ -1,4 +1,4 @@
-"""The status of the two kinds, as the operator writes it and the CRDs describe it."""
+"""The status of each kind, as the operator writes it and the CRDs describe it."""
 
 from typing import Annotated, Literal
 
@@ -164,3 +164,22 @@ class DecisionTraffic(Written):
 class DecisionStatus(Status):
     traffic: DecisionTraffic | None = None
     """Live figures over all routers. GitOps tools can ignore this field."""
+
+
+class CallerTraffic(Written):
+    spent: float
+    """What the caller has spent in this period of its budget, in the currency of the prices."""
+
+    spent_percent: int
+    """That as a share of the budget's amount."""
+
+    resets_at: str
+    """When the next period begins, in UTC."""
+
+
+class CallerStatus(Status):
+    decisions: int | None = None
+    """The RoutingDecisions in the caller's namespaces that are in force."""
+
+    traffic: CallerTraffic | None = None
+    """Live figures over all routers, if there is a budget. GitOps tools can ignore this field."""

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from http import HTTPStatus
 
 from saar_operator.plan._status.events import events_for
@@ -20,10 +20,17 @@ class StatusWriter:
     def __init__(self, api: Api) -> None:
         self._api = api
         self._written_at: dict[str, float] = {}
+        self.forbidden: set[str] = set()
+        """The teams' namespaces in which the last round was not allowed to write."""
         self._slots = asyncio.Semaphore(WRITES_AT_ONCE)
 
-    async def write(self, planned: Sequence[tuple[Object, Object]], now: str) -> bool:
-        """Takes every object with the status that it should have; tells whether all went well."""
+    async def write(
+        self, planned: Sequence[tuple[Object, Object]], now: str, teams: Collection[str] = ()
+    ) -> bool:
+        """Takes every object with the status that it should have; tells whether all went well.
+
+        `teams` are the other namespaces that objects may be in.
+        """
         uids = (item["metadata"]["uid"] for item, _ in planned)
         self._written_at = {uid: self._written_at.get(uid, 0) for uid in uids}
         urgent, traffic_only = [], []
@@ -35,18 +42,25 @@ class StatusWriter:
                 traffic_only.append((item, status))
         traffic_only.sort(key=lambda pair: self._written_at[pair[0]["metadata"]["uid"]])
         due = urgent + traffic_only[:TRAFFIC_WRITES_PER_ROUND]
-        return all(await asyncio.gather(*(self._write(item, status, now) for item, status in due)))
+        forbidden_before, self.forbidden = self.forbidden, set()
+        written = await asyncio.gather(*(self._write(*pair, now, teams) for pair in due))
+        return all(written) and self.forbidden == forbidden_before
 
-    async def _write(self, item: Object, status: Object, now: str) -> bool:
+    async def _write(self, item: Object, status: Object, now: str, teams: Collection[str]) -> bool:
         kind, metadata = Kind(item["apiVersion"], item["kind"]), item["metadata"]
+        is_teams, is_written = metadata["namespace"] in teams, False
+        api = self._api.within(metadata["namespace"]) if is_teams else self._api
         try:
             async with self._slots:
-                await self._api.set_status(kind, metadata, status)
+                await api.set_status(kind, metadata, status)
+                is_written = True
                 self._written_at[metadata["uid"]] = time.monotonic()
                 for event in events_for(item, status, now):
-                    await self._api.create(EVENT, event)
+                    await api.create(EVENT, event)
         except ApiError as error:
-            if error.status != HTTPStatus.NOT_FOUND:
+            if error.status == HTTPStatus.FORBIDDEN and is_teams and not is_written:
+                self.forbidden.add(api.namespace)  # The Caller's status reports it.
+            elif error.status != HTTPStatus.NOT_FOUND:
                 log.warning("Status of %s %s: %s", kind.name, metadata["name"], error)
                 return False
         return True

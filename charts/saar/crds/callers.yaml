@@ -19,11 +19,31 @@ spec:
     - jsonPath: .spec.priority
       name: Priority
       type: integer
+    - jsonPath: .status.conditions[?(@.type=="Programmed")].status
+      name: Programmed
+      type: string
+    - jsonPath: .status.traffic.spent
+      name: Spent
+      type: number
     - jsonPath: .spec.budget.amount
       name: Budget
       type: number
+    - jsonPath: .status.traffic.spentPercent
+      name: Spent%
+      type: integer
     - jsonPath: .spec.budget.period
       name: Period
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="NamespacesWatched")].reason
+      name: Namespaces
+      type: string
+    - jsonPath: .status.decisions
+      name: Decisions
+      priority: 1
+      type: integer
+    - jsonPath: .status.traffic.resetsAt
+      name: Resets
+      priority: 1
       type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
@@ -171,9 +191,31 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              decisions:
+                description: The RoutingDecisions in the caller's namespaces that are in force.
+                type: integer
               observedGeneration:
                 description: The metadata.generation that the operator last saw.
                 type: integer
+              traffic:
+                description: Live figures over all routers, if there is a budget. GitOps tools can ignore
+                  this field.
+                properties:
+                  resetsAt:
+                    description: When the next period begins, in UTC.
+                    type: string
+                  spent:
+                    description: What the caller has spent in this period of its budget, in the currency
+                      of the prices.
+                    type: number
+                  spentPercent:
+                    description: That as a share of the budget's amount.
+                    type: integer
+                required:
+                - spent
+                - spentPercent
+                - resetsAt
+                type: object
             type: object
         required:
         - spec

@@ -4,7 +4,7 @@ import yaml
 from pydantic import BaseModel
 
 from saar_operator.crds.structural import Node, structural_schema
-from saar_operator.status import DecisionStatus, PoolStatus, Status
+from saar_operator.status import CallerStatus, DecisionStatus, PoolStatus
 from saar_router.cluster._kube.kinds import (
     CALLER,
     MODEL_POOL,
@@ -85,10 +85,16 @@ def _routing_decisions() -> Node:
 def _callers() -> Node:
     columns = [
         _column("Priority", "integer", ".spec.priority"),
+        _condition_column("Programmed", "Programmed"),
+        _column("Spent", "number", ".status.traffic.spent"),
         _column("Budget", "number", ".spec.budget.amount"),
+        _column("Spent%", "integer", ".status.traffic.spentPercent"),
         _column("Period", "string", ".spec.budget.period"),
+        _condition_column("Namespaces", "NamespacesWatched", "reason"),
+        _column("Decisions", "integer", ".status.decisions", wide=True),
+        _column("Resets", "string", ".status.traffic.resetsAt", wide=True),
     ]
-    return _definition(CALLER, "clr", _schema(Caller, CallerSpec, Status), columns)
+    return _definition(CALLER, "clr", _schema(Caller, CallerSpec, CallerStatus), columns)
 
 
 def _schema(resource: type[BaseModel], spec: type[BaseModel], status: type[BaseModel]) -> Node:

@@ -1,6 +1,8 @@
 """Whether something has taken effect, and why."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
+
+from saar_router.resources.configuration import ConfigurationError
 
 
 class Verdict(NamedTuple):
@@ -23,3 +25,12 @@ class Fault(Exception):
     def __init__(self, reason: str, message: str) -> None:
         super().__init__(message)
         self.verdict = Verdict(False, reason, message)
+
+    @classmethod
+    def invalid(cls, error: ConfigurationError) -> Self:
+        return cls("Invalid", "; ".join(fault.detail for fault in error.findings))
+
+    def keeping(self, generation: int | None, state: str = "") -> Verdict:
+        """The verdict on an edit. `generation` is the one that stays published, if any does."""
+        note = f". Generation {generation} stays in force{state}" if generation else ""
+        return self.verdict._replace(message=f"{self}{note}")

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from saar_operator.plan._team_namespace import TeamNamespace
 from saar_router.cluster._contract.pods import not_ended, pool_of
 from saar_router.cluster._kube.kinds import DEPLOYMENT, DISRUPTION_BUDGET, SERVICE, Object
 
@@ -32,6 +33,8 @@ class Snapshot:
     disruption_budgets: Mapping[str, Object] = field(default_factory=dict)
     pool_pods: Sequence[Object] = ()
     router_pods: Sequence[Object] = ()
+    teams: Mapping[str, TeamNamespace] = field(default_factory=dict)
+    """The other namespaces that Callers list."""
 
     def namesakes(self, name: str) -> dict[str, Object]:
         """What has this name among the objects that a pool may own, by kind."""

@@ -26,6 +26,10 @@ def team_name(namespace: str, name: str) -> str:
     return f"{namespace}/{name}"
 
 
+def is_team_name(name: str) -> bool:
+    return "/" in name
+
+
 def is_of_team(resource: object) -> TypeGuard[TeamDecision]:
     return isinstance(resource, TeamDecision)
 

@@ -11,6 +11,8 @@ from functools import cached_property
 
 from saar_operator.plan._publish.secrets import pool_secrets
 from saar_operator.plan._publish.served import as_served
+from saar_operator.plan._publish.team_limits import quota
+from saar_operator.plan._publish.teams import Room, TeamPlan
 from saar_operator.plan._verdicts import Fault, Verdict
 from saar_operator.plan.snapshot import Snapshot
 from saar_router._warnings import review
@@ -26,6 +28,7 @@ from saar_router.resources._caller import Caller
 from saar_router.resources._findings import Finding
 from saar_router.resources._kinds import KINDS, AnyResource, Key, key_of
 from saar_router.resources._references import shadowed_models
+from saar_router.resources._teams import callers_by_namespace, conditions_of, is_team_name
 from saar_router.resources.configuration import Configuration, ConfigurationError
 from saar_router.resources.decision import RoutingDecision
 from saar_router.resources.parsing import parse_resource
@@ -71,8 +74,8 @@ class Routing:
 
 
 def plan_routing(snapshot: Snapshot) -> Routing:
-    routing = Routing()
-    for resource in _still_valid(snapshot):
+    routing, published = Routing(), _published(snapshot)
+    for resource in _still_valid(published, snapshot):
         with suppress(Fault):
             routing.put(resource, snapshot)
     # Pools come last: of two newcomers that claim one name, the decision gets it.
@@ -86,20 +89,41 @@ def plan_routing(snapshot: Snapshot) -> Routing:
         except Fault as fault:
             key = Key(item["kind"], item["metadata"]["name"])
             kept = KINDS[key.kind].held_by(routing).get(key.name)
-            note = f". Generation {kept.metadata.generation} stays in force" if kept else ""
-            if isinstance(kept, ModelPool) and kept.spec.cordoned:
-                note += ", cordoned"
-            routing.refusals[key] = fault.verdict._replace(message=f"{fault}{note}")
+            state = ", cordoned" if isinstance(kept, ModelPool) and kept.spec.cordoned else ""
+            routing.refusals[key] = fault.keeping(kept and kept.metadata.generation, state)
+    _add_teams(routing, published, snapshot)
     return routing
 
 
-def _still_valid(snapshot: Snapshot) -> Iterator[AnyResource]:
-    """What is published, less what was deleted. A deleted pool stays while its pods drain."""
+def _published(snapshot: Snapshot) -> dict[Key, Entry]:
     try:
-        published = read_entries(snapshot.routing_map) if snapshot.routing_map else {}
+        return read_entries(snapshot.routing_map) if snapshot.routing_map else {}
     except ConfigurationError:
+        return {}
+
+
+def _add_teams(routing: Routing, published: dict[Key, Entry], snapshot: Snapshot) -> None:
+    namespaces = callers_by_namespace(routing.callers.values()).keys() & snapshot.teams.keys()
+    if not namespaces:
         return
+    room = Room(
+        quota(len(namespaces), routing.size),
+        routing.pools.keys() & snapshot.pools.keys(),
+        any(c.similar_to for each in routing.decisions.values() for c in conditions_of(each)),
+    )
+    for namespace in sorted(namespaces):
+        plan = TeamPlan(namespace, snapshot.teams[namespace], published, room)
+        for decision in plan.decisions:
+            routing.put(decision, snapshot)
+        for name, refusal in plan.refusals.items():
+            routing.refusals[Key("RoutingDecision", name)] = refusal
+
+
+def _still_valid(published: dict[Key, Entry], snapshot: Snapshot) -> Iterator[AnyResource]:
+    """What is published, less what was deleted. A deleted pool stays while its pods drain."""
     for key, entry in published.items():
+        if is_team_name(key.name):
+            continue
         try:
             resource = entry.resource()
         except ConfigurationError:
@@ -133,7 +157,7 @@ def _parse(item: Object) -> AnyResource:
     try:
         return parse_resource(item)
     except ConfigurationError as error:
-        raise Fault("Invalid", "; ".join(fault.detail for fault in error.findings)) from None
+        raise Fault.invalid(error) from None
 
 
 def _check_references(resource: AnyResource, snapshot: Snapshot) -> None:

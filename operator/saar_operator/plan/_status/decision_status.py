@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from saar_operator.plan._publish.routing import Routing
 from saar_operator.plan._status.conditions import conditions_for
+from saar_operator.plan._status.pool_access import closed_pools
 from saar_operator.plan._status.warning import warning_about
 from saar_operator.plan._verdicts import PENDING, Verdict
 from saar_operator.plan.snapshot import Snapshot
@@ -14,6 +15,7 @@ from saar_router.cluster._contract.routing_map import calibration_of
 from saar_router.cluster._kube.kinds import Object
 from saar_router.resources._kinds import Key
 from saar_router.resources._references import missing_pools
+from saar_router.resources._teams import callers_by_namespace, is_of_team
 from saar_router.resources.configuration import ConfigurationError
 from saar_router.resources.decision import RoutingDecision
 
@@ -28,19 +30,23 @@ def decision_status(
     snapshot: Snapshot,
     reports: Sequence[Report | None],
     now: str,
+    name: str = "",
 ) -> DecisionStatus:
-    """`reports` has one entry for each ready router: None if it did not answer."""
-    key = Key("RoutingDecision", item["metadata"]["name"])
+    """`reports` has one entry for each ready router: None if it did not answer.
+
+    `name` is for a team's decision, which the routers know by more than its own.
+    """
+    key = Key("RoutingDecision", name or item["metadata"]["name"])
     if refusal := routing.refusals.get(key):
         verdicts = {"Accepted": refusal, "ResolvedRefs": _NOT_ACCEPTED, "Programmed": _NOT_ACCEPTED}
     else:
         decision = routing.decisions[key.name]
-        poolless = _without_pools(decision, routing, snapshot)
+        poolless = _without_pools(decision, routing, snapshot) or _shut_out(decision, routing)
         verdicts = {
             "Accepted": _ACCEPTED,
             "ResolvedRefs": poolless or _resolved(decision, routing, snapshot),
             "Programmed": poolless or _programmed(item, reports),
-            **warning_about(key, routing, decision.spec.models),
+            **warning_about(key, routing, () if is_of_team(decision) else decision.spec.models),
         }
     return DecisionStatus(
         observed_generation=item["metadata"]["generation"],
@@ -59,6 +65,20 @@ def _without_pools(
     return _skipped_pools(decision, routing, snapshot, consequence)
 
 
+def _callers_of(decision: RoutingDecision, routing: Routing) -> list[str]:
+    if not is_of_team(decision):
+        return []
+    return callers_by_namespace(routing.callers.values())[decision.metadata.namespace]
+
+
+def _shut_out(decision: RoutingDecision, routing: Routing) -> Verdict | None:
+    pools = [ref.name for ref in decision.spec.model_refs if ref.name in routing.pools]
+    callers = _callers_of(decision, routing)
+    if any(routing.pools[pool].spec.admits(caller) for pool in pools for caller in callers):
+        return None
+    return closed_pools(pools, callers, routing, "Routers skip this decision, since it has no pool")
+
+
 def _skipped_pools(
     decision: RoutingDecision, routing: Routing, snapshot: Snapshot, consequence: str
 ) -> Verdict | None:
@@ -66,7 +86,8 @@ def _skipped_pools(
         causes = "; ".join(fault.detail for fault in missing)
         return Verdict(False, "PoolNotFound", f"{consequence}: {causes}")
     if refused := [name for name in decision.spec.pool_names if _is_skipped(name, routing)]:
-        command = f"kubectl describe modelpool {' '.join(refused)}"
+        place = f"-n {snapshot.pools[refused[0]]['metadata']['namespace']} " * is_of_team(decision)
+        command = f"kubectl {place}describe modelpool {' '.join(refused)}"
         return Verdict(False, "PoolNotAccepted", f"{consequence}. See: {command}")
     return None
 
@@ -74,6 +95,9 @@ def _skipped_pools(
 def _resolved(decision: RoutingDecision, routing: Routing, snapshot: Snapshot) -> Verdict:
     if skipped := _skipped_pools(decision, routing, snapshot, "Routing skips a pool"):
         return skipped
+    callers = _callers_of(decision, routing)
+    if closed := closed_pools(decision.spec.pool_names, callers, routing, "Routing skips a pool"):
+        return closed
     try:
         calibration_of(decision, snapshot.calibration_maps)
     except ConfigurationError as error:

@@ -5,15 +5,17 @@ from typing import NamedTuple
 
 from saar_operator.plan._publish.routing import Routing
 from saar_operator.plan._scaling.courses import Scale
+from saar_operator.plan._status.caller_status import caller_status
 from saar_operator.plan._status.decision_status import decision_status
 from saar_operator.plan._status.pool_status import pool_status
-from saar_operator.plan._status.traffic import decision_traffic, pool_traffic
+from saar_operator.plan._status.traffic import caller_traffic, decision_traffic, pool_traffic
 from saar_operator.plan._verdicts import Verdict
 from saar_operator.plan.snapshot import Snapshot
 from saar_operator.status import Status, Written
 from saar_router.cluster._contract.report import Report, Traffic
-from saar_router.cluster._kube.kinds import MODEL_POOL, ROUTING_DECISION, Object
+from saar_router.cluster._kube.kinds import CALLER, MODEL_POOL, ROUTING_DECISION, Object
 from saar_router.resources._kinds import KINDS
+from saar_router.resources._teams import callers_by_namespace, team_name
 
 
 class Evidence(NamedTuple):
@@ -32,34 +34,51 @@ class Evidence(NamedTuple):
 
 
 class _Builders(NamedTuple):
-    status: Callable[[Object, Evidence], Status]
-    traffic: Callable[[Traffic, str], Written]
+    status: Callable[[str, Object, Evidence], Status]
+    traffic: Callable[[Traffic, str], Written | None]
 
 
-def _of_pool(item: Object, found: Evidence) -> Status:
-    name = item["metadata"]["name"]
+def _of_pool(name: str, item: Object, found: Evidence) -> Status:
     pods, answers = found.snapshot.pods_ever_of(name), list(filter(None, found.reports))
     return pool_status(
         item, found.routing, found.workloads[name], pods, answers, found.now, found.scales.get(name)
     )
 
 
-def _of_decision(item: Object, found: Evidence) -> Status:
-    return decision_status(item, found.routing, found.snapshot, found.reports, found.now)
+def _of_decision(name: str, item: Object, found: Evidence) -> Status:
+    return decision_status(item, found.routing, found.snapshot, found.reports, found.now, name)
+
+
+def _of_caller(name: str, item: Object, found: Evidence) -> Status:
+    return caller_status(
+        item, found.routing, found.snapshot, found.reports, found.traffic, found.now
+    )
 
 
 _BUILDERS = {
     MODEL_POOL.name: _Builders(_of_pool, pool_traffic),
     ROUTING_DECISION.name: _Builders(_of_decision, decision_traffic),
+    CALLER.name: _Builders(_of_caller, caller_traffic),
 }
 
 
 def plan_statuses(found: Evidence) -> Iterator[tuple[Object, Object]]:
-    for kind_name, build in _BUILDERS.items():
-        for name, item in KINDS[kind_name].held_by(found.snapshot).items():
-            status = build.status(item, found).model_dump(exclude_none=True)
-            if found.traffic:
-                status["traffic"] = build.traffic(found.traffic, name).model_dump(exclude_none=True)
-            elif "traffic" in item.get("status", {}):
+    for name, item in _named_objects(found):
+        build = _BUILDERS[item["kind"]]
+        status = build.status(name, item, found).model_dump(exclude_none=True)
+        if not found.traffic:
+            if "traffic" in item.get("status", {}):
                 status["traffic"] = item["status"]["traffic"]
-            yield item, status
+        elif traffic := build.traffic(found.traffic, name):
+            status["traffic"] = traffic.model_dump(exclude_none=True)
+        yield item, status
+
+
+def _named_objects(found: Evidence) -> Iterator[tuple[str, Object]]:
+    """Each with the name by which the routers know it."""
+    for kind in KINDS.values():
+        yield from kind.held_by(found.snapshot).items()
+    in_force = callers_by_namespace(found.routing.callers.values())
+    for namespace, seen in found.snapshot.teams.items():
+        if seen.decisions and namespace in in_force:
+            yield from ((team_name(namespace, name), item) for name, item in seen.decisions.items())

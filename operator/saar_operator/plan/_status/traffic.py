@@ -1,6 +1,7 @@
 """The routers' figures as they appear under status.traffic."""
 
 from saar_operator.status import (
+    CallerTraffic,
     DecisionTraffic,
     PolicyResult,
     PoolShare,
@@ -48,6 +49,19 @@ def decision_traffic(traffic: Traffic, name: str) -> DecisionTraffic:
         saving_percent=_percent(saving, figures.baseline_cost),
         short_percent=_percent(figures.short_turns, assessed) if assessed else None,
         shadow=_shadow_traffic(figures.shadow) if figures.shadow else None,
+    )
+
+
+def caller_traffic(traffic: Traffic, name: str) -> CallerTraffic | None:
+    if (figures := traffic.callers.get(name)) is None:
+        return None
+    # Rounded down, so that 100 means spent.
+    is_left = figures.spent < figures.amount
+    percent = int(100 * figures.spent / figures.amount) if figures.amount else 100
+    return CallerTraffic(
+        spent=round(figures.spent, 6),
+        spent_percent=min(percent, 99) if is_left else max(percent, 100),
+        resets_at=figures.resets_at,
     )
 
 

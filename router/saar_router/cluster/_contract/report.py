@@ -52,11 +52,21 @@ class DecisionFigures(Struct):
     """Those of the assessed turns that got less quality than they preferred."""
 
 
+class CallerFigures(Struct):
+    """A budget's current period."""
+
+    spent: float = 0
+    amount: float = 0
+    resets_at: str = ""
+
+
 class Traffic(Struct):
     """Over all routers, from the memory that they share."""
 
     pools: dict[str, PoolFigures] = {}
     decisions: dict[str, DecisionFigures] = {}
+    callers: dict[str, CallerFigures] = {}
+    """Those with a budget."""
 
 
 class ReplicaFigures(Struct):

@@ -18,7 +18,7 @@ from typing import NamedTuple
 from saar_router.cluster._kube.kinds import Object
 from saar_router.policy._signals.calibration import DemandModel
 from saar_router.resources._kinds import AnyResource, Key
-from saar_router.resources._teams import namespace_of, of_team, team_name
+from saar_router.resources._teams import is_team_name, namespace_of, of_team, team_name
 from saar_router.resources.base import KeyRef
 from saar_router.resources.configuration import ConfigurationError
 from saar_router.resources.decision import RoutingDecision
@@ -38,8 +38,11 @@ _NOT_PLAIN_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufffe\uffff]")
 class Entry(NamedTuple):
     line: str
 
+    def manifest(self) -> Object:
+        return _manifest(self.line)
+
     def resource(self) -> AnyResource:
-        manifest = _manifest(self.line)
+        manifest = self.manifest()
         resource, namespace = parse_resource(manifest), namespace_of(manifest)
         if namespace and isinstance(resource, RoutingDecision):
             return of_team(resource, namespace)
@@ -63,7 +66,7 @@ def map_data(entries: Mapping[Key, Entry]) -> dict[str, str]:
 def _place_of(key: Key) -> str:
     if key.kind == "Caller":
         return CALLERS_KEY
-    return TEAMS_KEY if "/" in key.name else RESOURCES_KEY
+    return TEAMS_KEY if is_team_name(key.name) else RESOURCES_KEY
 
 
 def read_entries(config_map: Object) -> dict[Key, Entry]:

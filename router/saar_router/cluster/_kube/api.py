@@ -6,8 +6,8 @@ far longer to build from a long list than the list takes to arrive.
 
 import os
 import ssl
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Any, NamedTuple
 
 import aiohttp
@@ -67,14 +67,26 @@ class Api:
         self._credentials = credentials
         self.namespace = namespace
 
+    def within(self, namespace: str) -> "Api":
+        return Api(self._session, self._credentials, namespace)
+
+    def connect_anew(self, namespace: str) -> "AbstractAsyncContextManager[Api]":
+        """For a watch, which would otherwise hold one of this session's few connections."""
+        return connect(self._credentials, namespace)
+
     async def list(self, kind: Kind, **selectors: str) -> Listing:
+        objects, version, _ = await self.page(kind, **selectors)
+        return Listing(objects, version)
+
+    async def page(self, kind: Kind, **selectors: str) -> tuple[dict[str, Object], str, str]:
+        """A listing, and the `continue` that asks for the rest of it, if there is one."""
         found = await self._call("GET", kind, params=selectors)
         objects = {item["metadata"]["name"]: item for item in found["items"]}
-        return Listing(objects, found["metadata"]["resourceVersion"])
+        return objects, found["metadata"]["resourceVersion"], found["metadata"].get("continue", "")
 
     async def watch(
         self, kind: Kind, version: str, seconds: int, **selectors: str
-    ) -> AsyncIterator[tuple[str, Object]]:
+    ) -> AsyncGenerator[tuple[str, Object], None]:
         """The server ends the watch after `seconds`. One that outlasts them has stalled."""
         params = {
             "watch": "true",
