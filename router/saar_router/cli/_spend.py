@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
+from saar_router.cli._columns import columns
 from saar_router.cli._remote import DEFAULT_URL, ApiKey, Url, call_router
 from saar_router.cli.options import fail
 
@@ -52,9 +53,6 @@ def spend(
 
 
 def _table(report: dict[str, Any]) -> str:
-    """Plain columns that are never cut or wrapped, so that a pipe gets whole names and figures."""
-    from rich.cells import cell_len
-
     by, total, period = report["by"], report["total"], f"from {report['from']} to {report['to']}"
     if not report["data"]:
         return "\n".join([f"Nothing was spent {period}, in UTC.", *_notes(report)])
@@ -67,13 +65,7 @@ def _table(report: dict[str, Any]) -> str:
     rows = [[*by, *_FIGURES.values(), "cost"]]
     rows += [[*(row[name] or "-" for name in by), *figures(row)] for row in report["data"]]
     rows.append(["total", *[""] * (len(by) - 1), *figures(total)])
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-
-    def padded(place: int, cell: str) -> str:
-        gap = " " * (widths[place] - cell_len(cell))
-        return cell + gap if place < len(by) else gap + cell
-
-    lines = ["  ".join(padded(*cell) for cell in enumerate(row)) for row in rows]
+    lines = columns(rows, len(by))
     return "\n".join([f"Spend {period}, in UTC", "", *lines, *_notes(report, places)])
 
 

@@ -1,13 +1,14 @@
-"""`saar evaluate`: compares the session policies offline."""
+"""`saar evaluate`: compares the session policies and the Learned selector offline."""
 
 import csv
 import json
+import random
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
@@ -17,10 +18,11 @@ if TYPE_CHECKING:
     from saar_router.evaluation.matrix import Variant
     from saar_router.evaluation.score import Score, Served
 
-app = typer.Typer(help="Compare the session policies offline.", no_args_is_help=True)
+app = typer.Typer(help="Compare routing policies offline.", no_args_is_help=True)
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON in place of the table.")]
 
+_T = TypeVar("_T")
 _MAX_SEEDS = 100
 _PLOT_SUFFIXES = (".svg", ".png", ".pdf")
 
@@ -142,18 +144,72 @@ def traces(
         _draw(plot, title, scores, at_weight)
 
 
-def _draw(
-    file: Path, title: str, scores: "Sequence[Score]", at_weight: "Callable[[float], Score]"
+@app.command("outcomes")
+def _outcomes(
+    file: Annotated[
+        Path,
+        typer.Argument(help="Each model's success and cost on each task: JSON Lines, or gzipped."),
+    ],
+    menus: Annotated[
+        int, typer.Option(min=1, max=1000, help="How many random menus of five models to replay.")
+    ] = 60,
+    seed: Annotated[int, typer.Option(help="Another seed draws other menus.")] = 1,
+    success_value: Annotated[
+        float, typer.Option(help="What a success is worth, in the costs' currency.")
+    ] = 10,
+    as_json: AsJson = False,
+    plot: Annotated[
+        Path | None,
+        typer.Option(
+            callback=_check_plot, help="Draw the learning curves to this SVG, PNG or PDF."
+        ),
+    ] = None,
 ) -> None:
+    """Replay recorded outcomes of several models through Learned and its baselines."""
+    import msgspec
+
+    from saar_router.cli._learning_text import study_text
+    from saar_router.evaluation._learning.menus import draw_menus, read_families
+    from saar_router.evaluation._learning.study import study
+
+    if not 0 <= success_value <= 1e12:
+        raise typer.BadParameter("must be from 0 to 1e12", param_hint="--success-value")
+    try:
+        drawn = list(draw_menus(read_families(file), menus, random.Random(seed)))
+        found = study(_tracked(drawn, "Replaying"), success_value, seed)
+    except ValueError as error:
+        fail(f"{file}: {error}")
+    families = sorted({menu.family for menu in drawn if menu.family})
+    title = f"{menus:,} menus" + (f" on {', '.join(families)}" if families else "")
+    title += f"; a success is worth {success_value:g}"
+    facts = {"menus": menus, "seed": seed, "families": families, "success_value": success_value}
+    report = {"version": 1, **facts, **msgspec.to_builtins(found)}
+    typer.echo(json.dumps(report, indent=2) if as_json else study_text(title, found))
+    if plot:
+        from saar_router.evaluation._learning.curves import draw
+
+        try:
+            draw(plot, title, found)
+        except OSError as error:
+            fail(f"{plot}: {error.strerror}")
+
+
+def _tracked(items: Sequence[_T], description: str) -> Iterable[_T]:
     from rich.console import Console
     from rich.progress import track
 
+    console = Console(stderr=True)
+    return track(
+        items, description, console=console, transient=True, disable=not console.is_terminal
+    )
+
+
+def _draw(
+    file: Path, title: str, scores: "Sequence[Score]", at_weight: "Callable[[float], Score]"
+) -> None:
     from saar_router.evaluation.frontier import COST_WEIGHTS, draw
 
-    console = Console(stderr=True)
-    weights = track(
-        COST_WEIGHTS, "Drawing", console=console, transient=True, disable=not console.is_terminal
-    )
+    weights = _tracked(COST_WEIGHTS, "Drawing")
     try:
         draw(file, title, scores, {weight: at_weight(weight) for weight in weights})
     except OSError as error:

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from saar_router.cli import evaluate
+from saar_router.cli._outcomes import feedback, outcomes
 from saar_router.cli._spend import spend
 from saar_router.cli.calibrate import calibrate
 from saar_router.cli.demand import demand
@@ -37,6 +38,8 @@ app.command()(serve)
 app.command()(validate)
 app.command()(explain)
 app.command()(spend)
+app.command()(feedback)
+app.command()(outcomes)
 app.command("import")(import_)
 app.add_typer(evaluate.app, name="evaluate")
 app.command()(calibrate)

@@ -3,9 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-import matplotlib as mpl
-from matplotlib.figure import Figure
-
+from saar_router.evaluation._plotting import plotting
 from saar_router.evaluation.score import Score
 
 COST_WEIGHTS = (0.01, 0.02, 0.03, 0.04, 0.06, 0.08, 0.1, 0.12, 0.15, 0.3)
@@ -15,9 +13,7 @@ _MARKERS = "sD^vP<>X*h"
 
 
 def draw(file: Path, title: str, scores: Sequence[Score], curve: Mapping[float, Score]) -> None:
-    # Text stays text and ids stay the same, so that the file is small and redraws identically.
-    with mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": "saar"}):
-        figure = Figure(figsize=(8, 4.5), layout="constrained")
+    with plotting(file, (8, 4.5)) as figure:
         axes = figure.subplots()
         axes.plot(
             [point.shortfall for point in curve.values()],
@@ -51,8 +47,6 @@ def draw(file: Path, title: str, scores: Sequence[Score], curve: Mapping[float, 
         axes.set(title=title, xlabel="Shortfall (less is better)", ylabel="Cost reduction, %")
         axes.grid(alpha=0.3)
         figure.legend(loc="outside right center", frameon=False)
-        undated = {"Date": None} if file.suffix.lower() == ".svg" else None
-        figure.savefig(file, dpi=150, metadata=undated)
 
 
 def _place(scored: Score) -> tuple[float, float]:

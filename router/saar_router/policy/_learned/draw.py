@@ -1,4 +1,4 @@
-"""Draws a session's pool: Thompson sampling with less noise, and with optimism in its place."""
+"""Draws a session's pool: the highest upper bound on its value, blurred with a little noise."""
 
 from collections.abc import Mapping
 from enum import StrEnum
@@ -13,8 +13,8 @@ TRIAL_RATINGS = 3
 SPOT_CHECK_SHARE = 0.01
 
 # Tuned on other menus of models than `saar evaluate outcomes` draws by default.
-_PRIOR_RATINGS = 4
-_OPTIMISM = 0.6
+_PRIOR_RATINGS = 3
+_OPTIMISM = 0.4
 _NOISE = 0.11
 
 
@@ -70,7 +70,7 @@ def _ranked(known: Mapping[str, Evidence], success_value: float, seed: str) -> l
         return []
     best = max((each.successes + 2) / (each.ratings + 4) for each in known.values())
     cheapest = min(each.cost / each.ratings for each in known.values())
-    ranked = []
+    total, ranked = sum(each.ratings for each in known.values()), []
     for pool, (ratings, successes, spent) in known.items():
         success = (successes + _PRIOR_RATINGS * best) / (ratings + _PRIOR_RATINGS)
         cost = (spent + cheapest) / (ratings + 1)
@@ -80,6 +80,8 @@ def _ranked(known: Mapping[str, Evidence], success_value: float, seed: str) -> l
             cost / sqrt(ratings + 1),
         )
         lot, value = point(seed, "pool", pool), success_value * success - cost
-        drawn = value + doubt * (_OPTIMISM + _NOISE * log(lot / (1 - lot)))
+        # The longer a pool is passed over, the more the doubt counts in its favour.
+        optimism = _OPTIMISM * sqrt(log(1 + total / ratings))
+        drawn = value + doubt * (optimism + _NOISE * log(lot / (1 - lot)))
         ranked.append(Estimate(pool, round(ratings, 1), round(success, 4), cost, value, drawn))
     return sorted(ranked, key=lambda each: -(each.drawn_value or 0))

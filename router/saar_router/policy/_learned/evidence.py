@@ -1,6 +1,5 @@
 """What one caller's rated sessions say about one pool today."""
 
-from bisect import insort
 from collections.abc import Mapping, Sequence
 from itertools import accumulate
 from math import log
@@ -9,8 +8,11 @@ from typing import NamedTuple
 KEPT_RATINGS = 400
 HALF_LIFE_SECONDS = 30 * 86_400
 
-_CHANGE_NATS = 5.5
-"""How much better two rates must explain the ratings than one does, to count as a change."""
+_CHANGE_NATS = 9
+"""How much better two rates must explain the ratings than one does, to count as a change.
+
+The test runs after every rating, and a false alarm drops the best pool, so the bar is high.
+"""
 _RECENT_RUNS = (4, 6, 8, 11, 15, 20, 27, 36, 48, 64, 85, 113, 150, 200, 266, 350)
 
 
@@ -43,11 +45,6 @@ Arm = tuple[str, str]
 
 Experience = Mapping[str, Mapping[Arm, Evidence]]
 """One decision's evidence, by caller."""
-
-
-def remember(ratings: list[Rating], rating: Rating) -> None:
-    insort(ratings, rating)
-    del ratings[:-KEPT_RATINGS]
 
 
 def evidence_of(ratings: Sequence[Rating], now: float) -> Evidence:

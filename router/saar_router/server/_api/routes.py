@@ -12,6 +12,7 @@ from saar_router.resources.pool import Api
 from saar_router.server._api.evidence import evidence_routes
 from saar_router.server._api.host import ApiHost
 from saar_router.server._api.model_list import model_routes
+from saar_router.server._api.outcomes import outcome_routes
 from saar_router.server._api.spend import spend_routes
 from saar_router.server._api.stored_responses import stored_response_routes
 from saar_router.server._api.token_counts import token_routes
@@ -50,6 +51,7 @@ def other_routes(service: ApiHost) -> FastAPI:
     for routes in (evidence_routes, model_routes, token_routes, stored_response_routes):
         app.include_router(routes(service))
     app.include_router(spend_routes(service))
+    app.include_router(outcome_routes(service))
     app.include_router(dashboard_routes())
     if service.settings.namespace:
         from saar_router.server._api.cluster_routes import cluster_routes

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Protocol
 
 from saar_router._embeddings.embedder import Embedder
+from saar_router._outcomes.outcomes import Outcomes
 from saar_router.memory._sessions.contract import Memory
 from saar_router.server._loaded import Loaded
 from saar_router.server._observers.habits import SharedHabits
@@ -17,6 +18,7 @@ class TurnHost(Protocol):
     memory: Memory
     embedder: Embedder
     habits: SharedHabits
+    outcomes: Outcomes
     dispatcher: Dispatcher
     observers: list[Observer]
 

@@ -58,6 +58,7 @@ class Routing:
         self.situation = Situation(
             turn, service.loaded.table, Recall(), guessing, service.habits.outlooks
         )
+        self.situation.experience = service.outcomes.lessons.experience
         self.trace = new_trace(request, self.identity, turn, headers)
         self.memory = Recollection(service.memory, request, turn, self.trace.id)
 

@@ -8,6 +8,8 @@ from itertools import count
 from typing import TYPE_CHECKING, Any
 
 from saar_router._embeddings.embedder import Embedder
+from saar_router._outcomes.outcomes import Outcomes
+from saar_router._outcomes.stores.opening import open_store
 from saar_router._spend.spend import Spend
 from saar_router.memory._board import open_board
 from saar_router.memory._ledger.recorder import Recorder
@@ -20,6 +22,7 @@ from saar_router.server._observers.identity_warning import IdentityWarning
 from saar_router.server._observers.logs import FailureLog
 from saar_router.server._observers.metrics import Metrics
 from saar_router.server._observers.otel import open_tracing
+from saar_router.server._observers.outcomes import observe_outcome
 from saar_router.server._observers.presence import observe_presence
 from saar_router.server._observers.result import Observer
 from saar_router.server._observers.routing_log import RoutingLog
@@ -67,6 +70,7 @@ class Service:
         self.database = self._open_database()
         self.spend = Spend(self.database, settings.redis_url, self.metrics.memory_error)
         self.metrics.sources.append(self.spend.readings)
+        self.outcomes = self._open_outcomes()
         board = open_board(settings.redis_url, self.metrics.memory_error)
         self.queues = Queues(self.dispatcher, self.tasks.spawn, board)
         self.needs = self.queues.needs
@@ -90,6 +94,18 @@ class Service:
         self.metrics.sources.append(database.readings)
         return database
 
+    def _open_outcomes(self) -> Outcomes:
+        store = open_store(
+            self.database,
+            self.settings.redis_url,
+            ttl_seconds=self.settings.memory_ttl,
+            max_sessions=self.settings.max_sessions,
+            on_memory_error=self.metrics.memory_error,
+        )
+        outcomes = Outcomes(store, lambda: self.loaded.table)
+        self.metrics.sources.append(outcomes.writer.readings)
+        return outcomes
+
     def _observers(self) -> list[Observer]:
         failures, identity = FailureLog(), IdentityWarning()
         observers: list[Observer] = [
@@ -99,6 +115,7 @@ class Service:
             lambda turn: failures.note(turn.trace) if turn.trace.error else None,
             lambda turn: identity.note(turn.trace),
             partial(observe_lessons, self.recorder),
+            partial(observe_outcome, self.outcomes),
         ]
         if routing_log := self._routing_log:
             observers.append(lambda turn: routing_log.write(turn.encoded_trace))
@@ -121,6 +138,7 @@ class Service:
             if self.database:
                 stack.push_async_callback(self.database.close)
                 self.tasks.spawn(self.database.run())
+            stack.push_async_callback(self.outcomes.close)
             if self._tracing:
                 stack.push_async_callback(asyncio.to_thread, self._tracing.close)
             stack.push_async_callback(self.tasks.stop)
@@ -130,7 +148,9 @@ class Service:
             self.tasks.spawn(self.recorder.run())
             self.tasks.spawn(self.spend.run())
             self.tasks.spawn(self.habits.run())
+            self.tasks.spawn(self.outcomes.run())
             self.tasks.spawn(self.metrics.share_with_other_workers())
+            await self.outcomes.start()
             yield
 
     async def _flush(self) -> None:

@@ -3,7 +3,7 @@ from collections import Counter
 
 import pytest
 
-from saar_router.policy._learned.evidence import Evidence, Rating, evidence_of, remember
+from saar_router.policy._learned.evidence import Evidence, Rating, evidence_of
 from saar_router.policy.decide import decide
 from saar_router.policy.outcome import Reason
 from saar_router.policy.situation import Situation
@@ -179,15 +179,6 @@ def test_a_steady_model_seldom_loses_its_ratings():
     histories = (ratings_of([luck.random() < 0.7 for _ in range(300)]) for _ in range(300))
 
     assert sum(evidence_of(each, now=0).ratings < 300 for each in histories) <= 6
-
-
-def test_a_late_rating_counts_as_of_its_sessions_start():
-    ratings = ratings_of([1] * 100)
-    for number in range(20):
-        remember(ratings, Rating(-1 - number, "old", 0, 0))
-    evidence = evidence_of(ratings, now=100)
-
-    assert evidence.successes / evidence.ratings > 0.95
 
 
 def test_ratings_lose_weight_with_age():

@@ -1,0 +1,1 @@
+"""Whether sessions did their job: their records and ratings, the report, and Learned's lessons."""

@@ -1,0 +1,1 @@
+"""Where outcomes are kept. A store holds bytes and sums, and knows none of the rules."""

@@ -1,0 +1,1 @@
+"""Replays recorded outcomes of several models through the Learned selector and its baselines."""

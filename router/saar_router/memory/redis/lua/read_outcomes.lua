@@ -1,0 +1,3 @@
+-- KEYS: records of outcomes, all in one part.
+
+return redis.call('MGET', unpack(KEYS))
