@@ -21,6 +21,7 @@ metadata = MetaData()
 """Each feature defines its tables on it. A test compares them with what the migrations make."""
 
 _FORMAT = Table("saar_format", metadata, Column("version", Integer, nullable=False))
+_MIGRATIONS = Path(__file__).with_name("migrations")
 # Alembic keeps the running migration in a global.
 _alembic_in_use = threading.Lock()
 
@@ -28,24 +29,24 @@ log = logging.getLogger(__name__)
 logging.getLogger("alembic").setLevel(logging.WARNING)
 
 
+def is_behind(connection: Connection) -> bool:
+    """A revision that is unknown here is a later release's, and `check_format` rules on it."""
+    scripts = ScriptDirectory(_MIGRATIONS)
+    context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
+    _, *earlier = (script.revision for script in scripts.walk_revisions())
+    return context.get_current_revision() in (None, *earlier)
+
+
 def migrate(connection: Connection) -> None:
     """Call in a transaction that writes, so that a killed router leaves no half of a schema."""
-    config = Config(attributes={"connection": connection, "version_table": VERSION_TABLE})
-    folder = Path(__file__).with_name("migrations")
-    config.set_main_option("script_location", str(folder).replace("%", "%%"))
-    scripts = ScriptDirectory.from_config(config)
     dialects.lock_schema(connection)
-    context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
-    found = context.get_current_revision()
-    if found == scripts.get_current_head():
+    if not is_behind(connection):
         return
-    if found is None or found in {script.revision for script in scripts.walk_revisions()}:
-        with _alembic_in_use:
-            command.upgrade(config, "head")
-        log.info("Brought the database's tables up to date")
-    else:
-        check_format(connection)
-        log.info("A later release has added to the database's tables. This router can use them")
+    config = Config(attributes={"connection": connection, "version_table": VERSION_TABLE})
+    config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
+    with _alembic_in_use:
+        command.upgrade(config, "head")
+    log.info("Brought the database's tables up to date")
 
 
 def check_format(connection: Connection) -> None:

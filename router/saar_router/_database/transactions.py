@@ -74,10 +74,13 @@ class Transactions:
     def _migrated(self) -> asyncio.Task[None]:
         """A migration outlasts the deadline of those who wait for it."""
         if self._migration is None:
-            job = _Job(self._engine, schema.migrate, True, _MIGRATION_SECONDS)
-            self._migration = asyncio.create_task(asyncio.wait_for(job.run(), _MIGRATION_SECONDS))
+            self._migration = asyncio.create_task(self._migrate())
             self._migration.add_done_callback(self._forget_if_failed)
         return self._migration
+
+    async def _migrate(self) -> None:
+        if await _Job(self._engine, schema.is_behind, False, DEADLINE_SECONDS).run():
+            await _Job(self._engine, schema.migrate, True, _MIGRATION_SECONDS).run()
 
     def _forget_if_failed(self, migration: asyncio.Task[None]) -> None:
         if (migration.cancelled() or migration.exception()) and migration is self._migration:
@@ -117,7 +120,7 @@ class _Job(Generic[T]):
         # An executor's threads would keep the process from ending while one of them connects.
         threading.Thread(target=self._in_thread, name="database", daemon=True).start()
         try:
-            return await asyncio.wrap_future(self._outcome)
+            return await asyncio.wait_for(asyncio.wrap_future(self._outcome), self._seconds)
         finally:
             with self._guard, suppress(Exception):
                 self._abandoned = True

@@ -1,9 +1,15 @@
 import subprocess
 import sys
+from importlib import import_module
+from pathlib import Path
 
 import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.runtime.migration import MigrationContext
 from sqlalchemy import inspect, text
 
+import saar_router
+from saar_router._database import schema
 from saar_router._database.errors import DatabaseUnavailable
 from tests.support.database import execute, opened
 
@@ -15,6 +21,21 @@ database = Database(sys.argv[1])
 print(flush=True), input()
 asyncio.run(database.read(lambda _: None))
 """
+
+
+async def test_the_migrations_make_the_tables_that_the_code_uses(database_url):
+    package = Path(saar_router.__file__).parent
+    for file in package.rglob("*.py"):
+        if "_database.schema import metadata" in file.read_text():
+            import_module(".".join(file.relative_to(package.parent).with_suffix("").parts))
+
+    def differences(connection):
+        options = {"version_table": schema.VERSION_TABLE}
+        context = MigrationContext.configure(connection, opts=options)
+        return compare_metadata(context, schema.metadata)
+
+    async with opened(database_url) as database:
+        assert await database.read(differences) == []
 
 
 def test_of_routers_that_start_at_once_one_migrates_and_none_fails(database_url):

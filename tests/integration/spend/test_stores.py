@@ -5,9 +5,14 @@ from datetime import date
 
 import pytest
 
-from saar_router._spend.contract import Amounts, Question
+from saar_router._spend.contract import Amounts, Key, Question
+from saar_router._spend.in_process import OTHER_USERS, InProcess
+from saar_router._spend.in_redis import PARTS, InRedis
 from saar_router._spend.spend import Spend
 from saar_router.memory._ledger.trace import Trace
+from saar_router.memory._sessions.contract import MemoryUnavailable
+from saar_router.memory.redis.client import Client
+from saar_router.memory.redis.url import parse_redis_url
 from tests.support.database import opened
 
 MARCH = date(2026, 3, 1), date(2026, 3, 31)
@@ -81,3 +86,42 @@ async def test_routers_add_to_the_same_row_exactly(new_spend):
             sums = await spend.sums(Question(("caller",), *MARCH))
 
     assert sums == {("red",): Amounts(4, 800_000_200_000_002, 28, 12, 8, 20, 2, 2)}
+
+
+def in_redis(url, **bounds):
+    return InRedis(Client(parse_redis_url(url)), lambda: None, **bounds)
+
+
+def add_users(store, users, day="2026-03-01"):
+    for user in range(users):
+        store.add(Key(day, "red", f"user-{user}", "small", ""), Amounts(calls=1))
+
+
+@pytest.mark.parametrize("kind", ["process", "redis"])
+async def test_a_flood_of_users_is_bounded_and_keeps_the_callers_total(kind, redis_url):
+    bounds = {"max_rows_a_day": 2 * PARTS, "max_rows": 6 * PARTS}
+    store = InProcess(**bounds) if kind == "process" else in_redis(redis_url, **bounds)
+    for day in range(1, 5):
+        add_users(store, 500, f"2026-03-0{day}")
+        await store.flush()
+
+    by_day = await store.sums(Question(("day",), *MARCH))
+    by_user = await store.sums(Question(("user",), *MARCH))
+    assert by_day == {("2026-03-03",): Amounts(500), ("2026-03-04",): Amounts(500)}
+    assert (len(by_user), by_user[OTHER_USERS,].calls) == (2 * PARTS + 1, 2 * (500 - 2 * PARTS))
+    if kind == "redis":
+        await store.close()
+
+
+async def test_a_batch_that_only_some_shards_took_counts_once(redis_cluster):
+    for server in redis_cluster.servers:
+        server.client.flushall()
+    store = in_redis(redis_cluster.url)
+    add_users(store, 100)
+    with redis_cluster.servers[1].out_of_memory(), pytest.raises(MemoryUnavailable):
+        await store.flush()
+    await store.flush()
+
+    assert await store.sums(Question(("caller",), *MARCH)) == {("red",): Amounts(100)}
+    assert all(server.client.keys("*days:*") for server in redis_cluster.servers)
+    await store.close()
