@@ -87,6 +87,14 @@ redis:
   affinity: {}
   priorityClassName: ""
 
+# A PostgreSQL of your own, which keeps spend and outcomes. Left out, they last as long as Redis's
+# data does.
+database:
+  # A Secret that holds the whole URL: postgresql://USER:PASSWORD@HOST:5432/NAME.
+  existingSecret: ""
+  # The URL's key in it. CloudNativePG's Secret CLUSTER-app has it under `uri`.
+  secretKey: url
+
 # With it the operator reads the routers' report for status. It is no API key.
 clusterToken:
   # A Secret with the key `token`. Left empty, one is generated.

@@ -49,10 +49,12 @@ def test_it_routes_a_request(folder, form, new_backend, new_router, redis_url, m
     run(programs / "pip", "install", "--no-compile", source, cwd=folder)
 
     manifests = [pool("only", new_backend()), decision("d", "only")]
-    # Redis and the dashboard need the package's files that are not Python.
-    router = new_router(manifests, "--redis-url", redis_url, program=programs / "saar")
+    # Redis, the database and the dashboard need the package's files that are never imported.
+    stores = ["--redis-url", redis_url, "--database-url", f"sqlite:///{form}.db"]
+    router = new_router(manifests, *stores, program=programs / "saar")
     response = Agent(router).say("hello")
     assert route_of(response) == ("only", "new_session")
     assert not router.trace(response)["memory_degraded"]
+    assert router.http.get("/v1/spend?from=2020-01").json()["total"]["calls"] == 1
     assert "<html" in router.http.get("/ui", follow_redirects=True).text
     assert "--namespace" in run(programs / "saar-operator", "--help", cwd=folder)

@@ -46,6 +46,23 @@ groups:
           summary: The routers cannot read or write Redis.
           description: Each router now knows only the sessions and locks that it has seen itself.
 
+      - alert: SaarDatabaseErrors
+        expr: sum by (namespace) (rate(saar_database_errors_total{namespace=~".*"}[2m])) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The routers cannot read or write the database.
+          description: Their log names the cause. A router that stops now loses what it has not written.
+
+      - alert: SaarRecordIncomplete
+        expr: |
+          sum by (namespace, record) (increase(saar_database_lost_entries_total{namespace=~".*"}[15m])) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The record of {{ $labels.record }} has lost entries.
+          description: A router's backlog was full, or the database refused a row. Its log says which.
+
       - alert: SaarRoutersFull
         expr: |
           sum by (namespace) (rate(saar_rejected_requests_total{namespace=~".*", code="too_many_in_flight"}[2m])) > 0

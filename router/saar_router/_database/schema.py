@@ -26,7 +26,6 @@ _MIGRATIONS = Path(__file__).with_name("migrations")
 _alembic_in_use = threading.Lock()
 
 log = logging.getLogger(__name__)
-logging.getLogger("alembic").setLevel(logging.WARNING)
 
 
 def is_behind(connection: Connection) -> bool:

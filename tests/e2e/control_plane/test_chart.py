@@ -14,6 +14,7 @@ OWN_SECRETS = {
     "apiKeys": {"existingSecret": "keys"},
     "clusterToken": {"existingSecret": "token"},
     "redis": {"existingSecret": "redis"},
+    "database": {"existingSecret": "database"},
 }
 PLACED = {
     "nodeSelector": {"role": "system"},
@@ -111,6 +112,8 @@ def test_exposing_the_router_takes_keys_or_an_opt_out(exposure):
         ({"apiKeys": {"exposeWithoutKeys": "false"}}, "exposeWithoutKeys"),
         ({"redis": {"url": "redis://:hunter2@cache:6379"}}, "redis.existingSecret"),
         ({"redis": {"url": "redis://cache?password=hunter2"}}, "redis.existingSecret"),
+        ({"database": {"url": "postgresql://saar:hunter2@db/saar"}}, "database"),
+        ({"database": {"existingSecret": "postgresql://db/saar"}}, "existingSecret"),
         ({"router": {"autoscaling": {"enabled": True, "minReplicas": 11}}}, "maxReplicas"),
         ({"httpRoute": {"enabled": True}, "apiKeys": {"generate": True}}, "parentRefs"),
     ],
@@ -128,6 +131,19 @@ def test_an_external_redis_replaces_the_charts_own():
     assert "SAAR_REDIS_PASSWORD" not in router_env(objects)
     password = router_env(render({"redis": {"url": url, "existingSecret": "own"}}))
     assert password["SAAR_REDIS_PASSWORD"] == {"secretKeyRef": {"name": "own", "key": "password"}}
+
+
+def test_only_routers_get_the_databases_url_and_no_policy_keeps_them_from_it():
+    objects = render({"database": {"existingSecret": "money-app", "secretKey": "uri"}})
+    policies = [found for name, found in objects.items() if name.startswith("NetworkPolicy/")]
+
+    source = {"secretKeyRef": {"name": "money-app", "key": "uri"}}
+    assert router_env(objects)["SAAR_DATABASE_URL"] == source
+    assert json.dumps(objects).count("money-app") == 1
+    assert {kind for policy in policies for kind in policy["spec"]["policyTypes"]} == {"Ingress"}
+    assert "SAAR_DATABASE_URL" not in router_env(render({})) | router_env(
+        render({"database": None})
+    )
 
 
 def test_an_autoscaler_alone_sets_the_number_of_routers():

@@ -155,6 +155,7 @@ def test_every_key_has_a_version_only_totals_last_and_none_holds_text(site):
     redis = site.redis.client
     assert all(key.startswith(b"saar:1:") for key in redis.scan_iter())
     lasting = {key for key in redis.scan_iter() if redis.ttl(key) == -1}
+    lasting -= set(redis.scan_iter("saar:1:{spend1:*}days*"))
     assert lasting == {b"saar:1:{ledger}" + name for name in (b"table:totals", b"lasting", b"rows")}
     redis.config_set("rdbcompression", "no")
     redis.save()

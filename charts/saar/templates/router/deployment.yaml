@@ -50,6 +50,10 @@ spec:
               valueFrom:
                 secretKeyRef: {name: {{ quote . }}, key: sentinel-password, optional: true}
             {{- end }}
+            {{- /* An upgrade with --reuse-values has no defaults for values that are new. */}}
+            {{- with (.Values.database).existingSecret }}
+            {{- include "saar.secretEnv" (list "SAAR_DATABASE_URL" . ($.Values.database.secretKey | default "url" | quote)) | nindent 12 }}
+            {{- end }}
             {{- include "saar.secretEnv" (list "SAAR_CLUSTER_TOKEN" (include "saar.clusterTokenSecret" .) "token") | nindent 12 }}
             {{- if $keysSecret }}
             - {name: SAAR_API_KEYS_FILE, value: /etc/saar/api-keys/keys}

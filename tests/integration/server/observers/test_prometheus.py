@@ -2,9 +2,11 @@
 
 import json
 import math
+import sqlite3
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import closing
 from string import Template
 
 import pytest
@@ -67,8 +69,12 @@ def test_every_panel_has_data_and_every_alert_notices_its_fault(
         pool("large", large, quality=0.9, price=PRICE),
         decision("general", "small", "large"),
     ]
-    in_redis = ["--workers", 2, "--redis-url", redis_server.url, "--max-in-flight", 4]
-    routers = {"alone": new_router(manifests), "shared": new_router(manifests, *in_redis)}
+    sharing = ["--workers", 2, "--redis-url", redis_server.url, "--max-in-flight", 4]
+    sharing += ["--database-url", f"sqlite:///{tmp_path}/saar.db"]
+    routers = {
+        "alone": new_router(manifests),
+        "shared": new_router(manifests, *sharing),
+    }
     shared, rules = routers["shared"], chart["PrometheusRule/saar"]["spec"]
     small.default = large.default = Answer(calls=["call"], cached=50)
 
@@ -108,6 +114,13 @@ def test_every_panel_has_data_and_every_alert_notices_its_fault(
             act=lambda: [Agent(shared, session=False).say("hi", 0.1) for _ in range(20)],
         )
         expect_alerts("SaarRoutersFull", act=lambda: overfill(shared, small))
+
+        with closing(sqlite3.connect(tmp_path / "saar.db", isolation_level=None)) as database:
+            refuse = "BEFORE INSERT ON saar_spend BEGIN SELECT raise(ABORT, 'no'); END"
+            database.execute(f"CREATE TRIGGER refuse {refuse}")
+            expect_alerts("SaarRecordIncomplete", act=play_sessions)
+            database.execute("DROP TABLE saar_spend")
+            expect_alerts("SaarDatabaseErrors", act=play_sessions)
 
         shared.file.write_text("kind: [")
         expect_alerts("SaarReloadFailing")
