@@ -54,6 +54,10 @@ spec:
       name: Policy
       priority: 1
       type: string
+    - jsonPath: .status.traffic.outcomes.summary
+      name: Success
+      priority: 1
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -807,6 +811,32 @@ spec:
                   lockedTurns:
                     description: Turns that a tool loop or provider state held on their pool.
                     type: integer
+                  outcomes:
+                    description: Whether the sessions did their job, by the ratings sent to /v1/feedback.
+                    properties:
+                      costPerSession:
+                        description: In the currency of the pools' prices.
+                        type: number
+                      costPerSuccess:
+                        description: The cost of a session, divided by the success rate.
+                        type: number
+                      rated:
+                        description: How many of them have a rating.
+                        type: integer
+                      sessions:
+                        description: The sessions of the last 30 days that count for this decision.
+                        type: integer
+                      successPercent:
+                        description: The share of the rated sessions that succeeded.
+                        type: integer
+                      summary:
+                        description: The success rate with its 95% interval, in one line for kubectl get.
+                        type: string
+                    required:
+                    - sessions
+                    - rated
+                    - costPerSession
+                    type: object
                   pools:
                     description: Where the requests went, the busiest pool first.
                     items:

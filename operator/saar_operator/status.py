@@ -129,6 +129,26 @@ class ShadowTraffic(Written):
     """What happened on the same turns."""
 
 
+class Outcomes(Written):
+    sessions: int
+    """The sessions of the last 30 days that count for this decision."""
+
+    rated: int
+    """How many of them have a rating."""
+
+    success_percent: int | None = None
+    """The share of the rated sessions that succeeded."""
+
+    cost_per_session: float
+    """In the currency of the pools' prices."""
+
+    cost_per_success: float | None = None
+    """The cost of a session, divided by the success rate."""
+
+    summary: str | None = None
+    """The success rate with its 95% interval, in one line for kubectl get."""
+
+
 class DecisionTraffic(Written):
     requests: int
     """Requests that the decision has routed."""
@@ -159,6 +179,9 @@ class DecisionTraffic(Written):
 
     shadow: ShadowTraffic | None = None
     """How session.shadowPolicy compares with the policy in force."""
+
+    outcomes: Outcomes | None = None
+    """Whether the sessions did their job, by the ratings sent to /v1/feedback."""
 
 
 class DecisionStatus(Status):

@@ -77,6 +77,7 @@ def _routing_decisions() -> Node:
         _column("Share", "string", ".status.traffic.share"),
         _column("Selector", "string", ".spec.selector.type", wide=True),
         _column("Policy", "string", ".spec.session.policy", wide=True),
+        _column("Success", "string", ".status.traffic.outcomes.summary", wide=True),
     ]
     schema = _schema(RoutingDecision, DecisionSpec, DecisionStatus)
     return _definition(ROUTING_DECISION, "rd", schema, columns)

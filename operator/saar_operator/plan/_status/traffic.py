@@ -3,6 +3,7 @@
 from saar_operator.status import (
     CallerTraffic,
     DecisionTraffic,
+    Outcomes,
     PolicyResult,
     PoolShare,
     PoolTraffic,
@@ -10,6 +11,7 @@ from saar_operator.status import (
 )
 from saar_router.cluster._contract.report import (
     DecisionFigures,
+    OutcomeFigures,
     PoolFigures,
     ShadowFigures,
     Traffic,
@@ -49,6 +51,7 @@ def decision_traffic(traffic: Traffic, name: str) -> DecisionTraffic:
         saving_percent=_percent(saving, figures.baseline_cost),
         short_percent=_percent(figures.short_turns, assessed) if assessed else None,
         shadow=_shadow_traffic(figures.shadow) if figures.shadow else None,
+        outcomes=_outcomes(figures.outcomes) if figures.outcomes else None,
     )
 
 
@@ -62,6 +65,18 @@ def caller_traffic(traffic: Traffic, name: str) -> CallerTraffic | None:
         spent=round(figures.spent, 6),
         spent_percent=min(percent, 99) if is_left else max(percent, 100),
         resets_at=figures.resets_at,
+    )
+
+
+def _outcomes(figures: OutcomeFigures) -> Outcomes:
+    rate, (low, high) = figures.success_rate, figures.interval
+    return Outcomes(
+        sessions=figures.sessions,
+        rated=figures.rated,
+        success_percent=None if rate is None else _percent(rate, 1),
+        cost_per_session=round(figures.cost_per_session, 6),
+        cost_per_success=figures.cost_per_success and round(figures.cost_per_success, 6),
+        summary=None if rate is None else f"{rate:.0%} ({low:.0%} to {high:.0%})",
     )
 
 

@@ -38,6 +38,15 @@ class ShadowFigures(Struct):
     served_shortfall: float = 0
 
 
+class OutcomeFigures(Struct):
+    sessions: int = 0
+    rated: int = 0
+    success_rate: float | None = None
+    interval: tuple[float, float] = (0, 1)
+    cost_per_session: float = 0
+    cost_per_success: float | None = None
+
+
 class DecisionFigures(Struct):
     requests: int = 0
     sessions: int = 0
@@ -50,6 +59,7 @@ class DecisionFigures(Struct):
     assessed_turns: int = 0
     short_turns: int = 0
     """Those of the assessed turns that got less quality than they preferred."""
+    outcomes: OutcomeFigures | None = None
 
 
 class CallerFigures(Struct):

@@ -1,12 +1,15 @@
 """Counts who uses each decision, pool and replica, from what `presence` notes."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 
 import msgspec
 
+from saar_router._outcomes.figures import Figures
 from saar_router.cluster._contract.pods import pod_uid
 from saar_router.cluster._contract.report import (
     DecisionFigures,
+    OutcomeFigures,
     PoolFigures,
     QueueFigures,
     ReplicaFigures,
@@ -33,10 +36,13 @@ class Census:
             for ref in () if is_of_team(decision) else decision.spec.model_refs:
                 self._idle_timeouts[ref.name].append(decision.spec.session.idle_timeout_seconds)
 
-    async def traffic(self) -> Traffic:
+    async def traffic(self, outcomes: Mapping[str, Figures] | None = None) -> Traffic:
+        outcomes = outcomes or {}
         totals = await self._service.reports.totals(None)
         # Turns may wait for a pool that has served none yet.
         unused: dict[str, list[Total]] = {name: [] for name in self._service.dispatcher.queues}
+        # Outcomes in a database outlast the counts in Redis.
+        quiet: dict[str, list[Total]] = {name: [] for name in outcomes}
         return Traffic(
             pools={
                 name: await self._pool_figures(name, group)
@@ -44,8 +50,8 @@ class Census:
                 if name in self._service.fleet.pools
             },
             decisions={
-                name: await self._decision_figures(name, group)
-                for name, group in grouped(totals, "decision").items()
+                name: await self._decision_figures(name, group, outcomes.get(name))
+                for name, group in (quiet | grouped(totals, "decision")).items()
                 if name in self._decisions
             },
         )
@@ -91,7 +97,9 @@ class Census:
             sessions=await self._count(presence.pool_sessions(name), name),
         )
 
-    async def _decision_figures(self, name: str, totals: list[Total]) -> DecisionFigures:
+    async def _decision_figures(
+        self, name: str, totals: list[Total], outcomes: Figures | None
+    ) -> DecisionFigures:
         sums = summary(totals)
         rules = self._decisions[name].spec.session
         shadow = shadow_summary(totals, rules.shadow_policy.value) if rules.shadow_policy else None
@@ -109,4 +117,5 @@ class Census:
             short_turns=sums["short_turns"],
             requests_by_pool={pool: summary(group)["calls"] for pool, group in calls.items()},
             shadow=msgspec.convert(shadow, ShadowFigures) if shadow else None,
+            outcomes=msgspec.convert(outcomes, OutcomeFigures | None, from_attributes=True),
         )

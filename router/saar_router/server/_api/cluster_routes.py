@@ -7,6 +7,7 @@ from contextlib import suppress
 import msgspec
 from fastapi import APIRouter, Request, Response
 
+from saar_router._outcomes.headlines import Headlines
 from saar_router.cluster._contract.names import DRAIN_PATH, NEED_PATH, REPORT_PATH, TOKEN_VARIABLE
 from saar_router.cluster._contract.report import NeedReport, Report
 from saar_router.memory._sessions.contract import MemoryUnavailable
@@ -17,6 +18,7 @@ from saar_router.server._api.host import ApiHost
 
 def cluster_routes(service: ApiHost) -> APIRouter:
     routes = APIRouter()
+    headlines = Headlines(service.outcomes)
     token = os.environ.get(TOKEN_VARIABLE, "").strip()
 
     def admit_operator(request: Request) -> None:
@@ -40,7 +42,7 @@ def cluster_routes(service: ApiHost) -> APIRouter:
         )
         with suppress(MemoryUnavailable):
             if traffic:
-                answer.traffic = await census.traffic()
+                answer.traffic = await census.traffic(await headlines.by_decision())
             if pool in service.fleet.pools:
                 answer.replicas = await census.replicas(service.fleet.pools[pool])
         return Response(msgspec.json.encode(answer), media_type="application/json")
