@@ -16,7 +16,7 @@ demo: .venv/.demo ## Route a session between two real models
 	$(BIN)/python -m demo $(ARGS)
 
 test: lint ## Everything that CI runs
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder
 
 lint: install
 	$(BIN)/ruff check .

@@ -3,9 +3,11 @@
 import socket
 import subprocess
 import time
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from secrets import choice
 
 import httpx
 
@@ -13,14 +15,30 @@ STOP_SECONDS = 10
 LOG_LINES_SHOWN = 15
 
 
+_PORTS = range(20_000, 30_000)
+_MOST_MARKERS = 200
+_markers = deque[socket.socket]()
+
+
 class StartError(Exception):
     pass
 
 
-def free_port(wanted: int = 0) -> int:
-    """Any free port, or `wanted`, raising OSError if that is taken."""
-    with socket.create_server(("127.0.0.1", wanted)) as listener:
-        return int(listener.getsockname()[1])
+def free_port() -> int:
+    """One that nothing else is given before its server has started, or while that restarts.
+
+    It lies below the ports that the system hands out. Holding the UDP port of the same number
+    keeps other callers of this function off it.
+    """
+    while True:
+        address, marker = ("127.0.0.1", choice(_PORTS)), socket.socket(type=socket.SOCK_DGRAM)
+        _markers.append(marker)
+        if len(_markers) > _MOST_MARKERS:
+            _markers.popleft().close()
+        with suppress(OSError), socket.socket() as probe:
+            marker.bind(address)
+            probe.bind(address)
+            return address[1]
 
 
 @contextmanager

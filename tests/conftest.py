@@ -15,6 +15,15 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """In a parallel run a file stays in one process, as do all tests on the real node."""
+    for item in items:
+        on_node = item.path.parent.name == "e2e"
+        file = item.nodeid.partition("::")[0]
+        item.add_marker(pytest.mark.xdist_group("node" if on_node else file))
+
+
 @pytest.fixture
 def new_backend():
     """Starts scripted backends, which stop with the test."""
