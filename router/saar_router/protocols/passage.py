@@ -32,6 +32,9 @@ def broken_reply(cause: str) -> ApiError:
 
 
 class Passage:
+    path = ""
+    """The pool's route, if that is not its API's own."""
+
     def __init__(
         self, request: Request, pool: Pool, *, foreign_until: str = "", echo_model: bool = False
     ) -> None:
@@ -41,8 +44,7 @@ class Passage:
         thinking of replies that carry another name.
         """
         self._client_api = request.api
-        spec = pool.spec
-        self.api = request.api if request.api in spec.apis else spec.apis[0]
+        self.api = self._api_for(request, pool)
         """The API that the pool is called with."""
         self.reply = REPLIES[request.api]()
         self.started = False
@@ -57,7 +59,15 @@ class Passage:
         self._meter = OutputMeter(self.api)
         self._context_tokens = request.context_tokens
         self._echo = request.model if echo_model else None
+        self._translation: Translation | None = None
+        self._hides_usage = self.dropped_reasoning = self.dropped_images = False
+        self._body = self._write(request, pool, foreign_until)
 
+    def _api_for(self, request: Request, pool: Pool) -> Api:
+        return request.api if request.api in pool.spec.apis else pool.spec.apis[0]
+
+    def _write(self, request: Request, pool: Pool, foreign_until: str) -> bytes:
+        spec = pool.spec
         changes: dict[str, Any] = request.output_limits(pool.context_length, self.api)
         if self.api is request.api:
             foreign_until = foreign_until or request.last_translated_reasoning
@@ -71,23 +81,21 @@ class Passage:
             kept = msgspec.Raw(msgspec.json.encode(changes.get(name, request.fields[name])))
             changes[name] = without_images(kept, request.api)
         if self.api is request.api:
-            self._translation = None
             refuses_options = spec.external and "stream_options" in spec.external.omit_fields
             usage_options = {} if refuses_options else request.usage_options()
             self._hides_usage = bool(usage_options)
-            self._body = request.encode({"model": spec.model, **changes, **usage_options})
-        else:
-            assert spec.external, "a vllm pool speaks every API"
-            self._translation = Translation(
-                request.encode(changes),
-                request.api,
-                self.api,
-                spec.model,
-                system_first_only=spec.external.system_first_only,
-                omit_fields=spec.external.omit_fields,
-            )
-            self._hides_usage = False
-            self._body, self._translation.request = self._translation.request, b""
+            return request.encode({"model": spec.model, **changes, **usage_options})
+        assert spec.external, "a vllm pool speaks every API"
+        self._translation = Translation(
+            request.encode(changes),
+            request.api,
+            self.api,
+            spec.model,
+            system_first_only=spec.external.system_first_only,
+            omit_fields=spec.external.omit_fields,
+        )
+        body, self._translation.request = self._translation.request, b""
+        return body
 
     def take_body(self) -> bytes:
         """The pool's request. It is given away, so that it is not held while the pool answers."""

@@ -6,6 +6,7 @@ import time
 
 from starlette.types import Message, Receive, Scope, Send
 
+from saar_router.protocols._single_calls import SINGLE_CALLS
 from saar_router.protocols.errors import ApiError
 from saar_router.resources.configuration import ConfigurationError
 from saar_router.resources.pool import Api
@@ -14,6 +15,7 @@ from saar_router.server._api.routes import api_of, other_routes
 from saar_router.server._callers.access import ANYONE, Caller
 from saar_router.server._callers.sign_in import not_ready, sign_in
 from saar_router.server._callers.users import with_stated_user
+from saar_router.server._inference.by_name import ByName, read_single_call
 from saar_router.server._inference.exchange import Exchange
 from saar_router.server._inference.offload import read_request
 from saar_router.server._inference.refusals import cut_off, internal_error
@@ -27,6 +29,7 @@ from saar_router.server.settings import Settings
 from saar_router.upstream._http.client import PATHS
 
 _INFERENCE = {f"/v1{path}": api for api, path in PATHS.items()}
+_INFERENCE |= dict.fromkeys(SINGLE_CALLS, Api.CHAT)
 # Like inference, these hold a body of any size up to the limit.
 _DRY_RUNS = ("/v1/decision", "/v1/messages/count_tokens")
 _OPEN_PATHS = ("/health", "/ready", "/metrics", "/", "/ui")
@@ -56,7 +59,7 @@ class App:
             if api or path in _DRY_RUNS:
                 self._admit(task)
             if api:
-                await self._infer(api, connection, caller, task)
+                await self._infer(path, connection, caller, task)
             else:
                 scope[SCOPE_KEY] = Admitted(caller, connection)
                 await self._other_routes(scope, receive, send)
@@ -93,15 +96,19 @@ class App:
         service.in_flight.add(task)
 
     async def _infer(
-        self, api: Api, connection: Connection, caller: Caller, task: asyncio.Task[None]
+        self, path: str, connection: Connection, caller: Caller, task: asyncio.Task[None]
     ) -> None:
-        service, settings = self._service, self._settings
+        service, settings, api = self._service, self._settings, _INFERENCE[path]
+        headers, name, user = connection.headers, caller.name, caller.user
         try:
             body = await connection.read_body(settings.max_body_bytes)
             began = time.monotonic()
-            request = await read_request(api, body)
+            if path in SINGLE_CALLS:
+                call = await read_single_call(path, body)
+                routing: Routing = ByName(service, call, headers, name, user=user)
+            else:
+                routing = Routing(service, await read_request(api, body), headers, name, user=user)
             del body  # The request decides how long it is kept.
-            routing = Routing(service, request, connection.headers, caller.name, user=caller.user)
             await Exchange(service, connection, routing, began).run(task)
         except (ApiError, ClientGone):
             raise

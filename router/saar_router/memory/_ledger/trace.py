@@ -142,3 +142,8 @@ class Trace(msgspec.Struct, kw_only=True):
     """From the end of the request to the first call to a pool, less any wait in a queue."""
     first_byte_ms: float | None = None
     latency_ms: float = 0.0
+
+    @property
+    def lacks_session(self) -> bool:
+        """Embeddings and text completions belong to no conversation, and so lack none."""
+        return not self.session_id and self.api not in ("embeddings", "completions")

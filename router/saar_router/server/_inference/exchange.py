@@ -167,14 +167,14 @@ class Exchange:
             _drop_frames(error)
             self._retries.after_untranslatable(choice, error)
             return None
-        self._trace.pool_api = passage.api
+        self._trace.pool_api = passage.path.removeprefix("/") or passage.api
         self._trace.dropped_reasoning = passage.dropped_reasoning
         self._trace.dropped_images = passage.dropped_images
         return passage
 
     async def _attempt(self, choice: Choice, passage: Passage) -> None:
         connection, is_stream = self._connection, self._routing.request.stream
-        target = Target(choice.pool, choice.replica, passage.api)
+        target = Target(choice.pool, choice.replica, passage.api, passage.path)
         connection.extra_headers = routing_headers(self._trace)
         self._trace.overhead_ms = self._trace.overhead_ms or self._overhead_ms()
         self._watchdog.keeps_alive = is_stream

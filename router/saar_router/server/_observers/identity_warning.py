@@ -12,7 +12,7 @@ class IdentityWarning:
         self._has_warned = False
 
     def note(self, trace: Trace) -> None:
-        if not trace.session_id and not self._has_warned:
+        if trace.lacks_session and not self._has_warned:
             self._has_warned = True
             log.warning(
                 "A request came without a session id. Locks still hold, but each user turn is "

@@ -55,7 +55,7 @@ class Metrics:
         status, accepted = str(trace.status), trace.first_byte_ms is not None
         counts["requests", pool, decision, trace.api, status] += 1
         counts["reasons", pool, decision, trace.reason] += 1
-        if not trace.session_id:
+        if trace.lacks_session:
             counts["requests_without_session",] += 1
         if trace.switched:
             counts["switches", decision, trace.previous_pool or "", pool] += 1

@@ -15,6 +15,7 @@ from urllib.parse import quote, urlencode
 from saar_router.policy._scaling.meter import Meter
 from saar_router.policy.state import Pool, Replica
 from saar_router.protocols._amendments import amended
+from saar_router.protocols._faults import Fault
 from saar_router.protocols._waits import asked_seconds
 from saar_router.protocols.errors import ApiError
 from saar_router.protocols.passage import broken_reply
@@ -45,6 +46,8 @@ class Target(NamedTuple):
     pool: Pool
     replica: Replica
     api: Api
+    route: str = ""
+    """For embeddings and text completions, which a sound replica may not serve."""
 
 
 class Dispatcher:
@@ -127,7 +130,8 @@ class Call:
 
     async def send(self, body: bytes, method: str = "POST", path: str = "") -> PoolResponse:
         """Returns a 2xx response once its headers have come. The path defaults to the API's own."""
-        pool, replica, api = self._target
+        pool, replica, api, route = self._target
+        path = path or route
         is_turn, amendments = not path, self._errand.fleet.amendments
         if amendments and is_turn and (learnt := amendments.get((pool.name, api))):
             body = amended(body, learnt.values())
@@ -147,6 +151,10 @@ class Call:
         error = PoolError(api, await response.read(), response.status, wait, seconds)
         if is_turn:
             self._errand.blame.learn(pool, api, error)
+        elif route and (error.status in (404, 405, 501) or error.fault is Fault.MODEL):
+            # Or one such request could rest or eject a pool that serves its turns well.
+            message = f"Pool {pool.name} does not serve /v1{route}: {error.message}"
+            raise ApiError(400, "route_not_served", message, param="model")
         try:
             raise error
         finally:
@@ -189,7 +197,7 @@ class Call:
             del fault, error  # Or this frame and the error would keep each other alive.
 
     def _tell_health(self, error: BaseException | None) -> None:
-        (pool, replica, _), errand = self._target, self._errand
+        (pool, replica, *_), errand = self._target, self._errand
         if self._is_finished or errand.purpose is Purpose.PROBE:
             return
         if errand.purpose is Purpose.LOOKUP:

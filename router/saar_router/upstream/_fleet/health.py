@@ -23,12 +23,12 @@ class Health:
     listed_ready: bool = True
     """What Kubernetes says of the pod."""
     reported_window: int | None = None
-    shelf: Shelf = field(default_factory=Shelf)
     probe_at: float = 0.0
     probe_was_down: bool = False
     _failures: int = 0
     _ejected_for: float = 0.0
     _was_ready: bool = False
+    shelf: Shelf = field(default_factory=Shelf)
     strikes: Strikes = field(init=False)
     rest: Rest = field(init=False)
 

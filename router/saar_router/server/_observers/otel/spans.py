@@ -52,7 +52,7 @@ class Spans:
         inside = set_span_in_context(span)
         for call in turn.calls:
             attempt = self._tracer.start_span(
-                f"chat {call.choice.pool.spec.model}",
+                f"{_operation(trace)} {call.choice.pool.spec.model}",
                 inside,
                 SpanKind.CLIENT,
                 start_time=began + round(call.began_ms * _NS_PER_MS),
@@ -72,6 +72,10 @@ def _end(span: Span, attributes: _Attributes, error: str | None, at: int) -> Non
     if error:
         span.set_status(StatusCode.ERROR)
     span.end(at)
+
+
+def _operation(trace: Trace) -> str:
+    return {"embeddings": "embeddings", "completions": "text_completion"}.get(trace.api, "chat")
 
 
 def _of_turn(trace: Trace) -> _Attributes:
@@ -97,7 +101,7 @@ def _of_call(trace: Trace, call: PoolCall) -> _Attributes:
     provider = str(pool.spec.external.provider or "") if pool.spec.external else "vllm"
     by_api = "anthropic" if call.api == "messages" else "openai"
     return {
-        "gen_ai.operation.name": "chat",
+        "gen_ai.operation.name": _operation(trace),
         "gen_ai.provider.name": _PROVIDERS.get(provider.lower(), provider.lower() or by_api),
         "gen_ai.request.model": pool.spec.model,
         "gen_ai.request.stream": trace.stream,
