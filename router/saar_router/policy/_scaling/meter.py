@@ -17,7 +17,7 @@ from saar_router.policy._admission.occupancy import Reading
 from saar_router.policy._scaling.live_sessions import MOST_SESSIONS, LiveSessions
 from saar_router.policy._scaling.need import Need
 
-LIVE_SECONDS = 120
+LIVE_SECONDS = 300
 """How long a session counts after its last reply."""
 SILENT_SECONDS = 5
 """After this long without news, another router's turns count as ended."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import msgspec
 
-TARGET_FILL = 0.7
+TARGET_FILL = 0.8
 """Of the KV cache. The rest takes the growth of the minutes in which another replica loads."""
 
 

@@ -1,0 +1,78 @@
+"""Prints a table of GPU-hours and waits for each way of sizing a pool."""
+
+import argparse
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import product
+from pathlib import Path
+from statistics import fmean
+
+from benchmarks.autoscaling.day import LONGEST_PAUSE_SECONDS, SHAPES, arrivals
+from benchmarks.autoscaling.scalers import ByRequests, BySessions, Fixed, Scaler
+from benchmarks.autoscaling.simulation import Figures, Simulation
+from benchmarks.fleet.workload import Agent, read_traces
+from saar_operator.plan._scaling.rule import Tuning
+
+TUNING_SEED = 100
+Day = Sequence[tuple[float, Agent]]
+
+
+def tuning_grid() -> Iterator[Scaler]:
+    for fill, down in product((0.7, 0.8, 0.9), (300, 600)):
+        yield BySessions(tuning=Tuning(fill, down))
+    for target, mean, down in product((3, 4, 5, 6), (30, 180), (300, 900, 1800)):
+        yield ByRequests(target, mean, down)
+
+
+def compared(day: Day) -> Iterator[tuple[str, Figures]]:
+    own = Simulation(BySessions()).run(day)
+    yield "By sessions", own
+    yield "By sessions, minReplicas 0", Simulation(BySessions(least=0)).run(day)
+    # From the tuning grid: the best at no more GPU-hours, and the cheapest at no longer a wait.
+    yield "By requests, tuned to the same cost", Simulation(ByRequests(5, 180, 1800)).run(day)
+    yield "By requests, tuned to the same wait", Simulation(ByRequests(3, 180, 900)).run(day)
+    replicas = int(own.most_replicas)
+    lean = Simulation(Fixed(replicas)).run(day)
+    yield "Fixed at the peak's count", lean
+    while replicas := replicas - 1:
+        smaller = Simulation(Fixed(replicas)).run(day)
+        if smaller.worst_hour_p95_wait > own.worst_hour_p95_wait:
+            break
+        lean = smaller
+    yield "Fixed, the fewest with no worse a worst hour", lean
+
+
+def show(name: str, runs: Sequence[Figures]) -> None:
+    means = (f"{fmean(values):.1f}" for values in zip(*runs, strict=True))
+    print("|", " | ".join((name, *means)), "|", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.autoscaling", description=__doc__)
+    parser.add_argument("traces", type=Path, help="claude-code-traces.jsonl.gz")
+    parser.add_argument("--shape", choices=SHAPES, default="office")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3], help="one for each day")
+    parser.add_argument("--tuning", action="store_true", help="try a grid, on other sessions")
+    options = parser.parse_args()
+    try:
+        traces = read_traces(
+            options.traces, tuning=options.tuning, longest_gap=LONGEST_PAUSE_SECONDS
+        )
+    except (OSError, ValueError) as error:
+        parser.error(f"{options.traces}: {error}")
+    print("| |", " | ".join(Figures._fields), "|\n|---" + "|--:" * len(Figures._fields) + "|")
+    if options.tuning:
+        day = arrivals(traces, options.shape, TUNING_SEED)
+        for scaler in tuning_grid():
+            show(str(scaler), [Simulation(scaler).run(day)])
+        return
+    runs = defaultdict(list)
+    for seed in options.seeds:
+        for name, figures in compared(arrivals(traces, options.shape, seed)):
+            runs[name].append(figures)
+    for name, figures in runs.items():
+        show(name, figures)
+
+
+if __name__ == "__main__":
+    main()
