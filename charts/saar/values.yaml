@@ -108,6 +108,20 @@ apiKeys:
   # Allow an Ingress, an HTTPRoute or an outward Service while no key is required.
   exposeWithoutKeys: false
 
+# Accept an OpenID provider's tokens, beside API keys or without them. A Caller's spec.claims says
+# whose a token is.
+jwt:
+  # The tokens' iss claim, such as https://id.example.com/realms/main. Left empty, no token counts.
+  issuer: ""
+  # What their aud claim must hold.
+  audience: ""
+  # The provider's signing keys. Left empty, the provider is asked where they are.
+  jwksUrl: ""
+
+# The namespaces that Callers list in spec.namespaces. In each, the operator may read
+# RoutingDecisions, and write their status and events. The namespaces must exist.
+teamNamespaces: []
+
 service:
   type: ClusterIP
   port: 8080

@@ -6,6 +6,7 @@ round acts on a stale copy, least of all of its own last writes.
 
 import asyncio
 from http import HTTPStatus
+from typing import Any
 
 from saar_operator.plan.snapshot import _OWNED_KINDS, Snapshot
 from saar_router.cluster._contract import names
@@ -52,7 +53,7 @@ async def observe(api: Api) -> Snapshot:
         listed(POD, labelSelector=names.selector(names.ROUTER_LABELS)),
         *whole.values(),
     )
-    found = dict(zip(whole, lists, strict=True))
+    found: dict[str, Any] = dict(zip(whole, lists, strict=True))
     calibrations: dict[str, Object] = {}
     for name in filter(None, set(map(calibration_map_name, found["decisions"].values()))):
         calibrations |= await named(CONFIG_MAP, name)

@@ -1,6 +1,6 @@
 {{- $exposed := or .Values.ingress.enabled .Values.httpRoute.enabled (ne .Values.service.type "ClusterIP") }}
-{{- if and $exposed (not (include "saar.apiKeysSecret" .)) (not .Values.apiKeys.exposeWithoutKeys) }}
-{{- fail "These values expose the router without API keys. Set apiKeys.generate=true or apiKeys.existingSecret, or opt out with apiKeys.exposeWithoutKeys=true." }}
+{{- if and $exposed (not (include "saar.apiKeysSecret" .)) (not (.Values.jwt).issuer) (not .Values.apiKeys.exposeWithoutKeys) }}
+{{- fail "These values expose the router without API keys. Set apiKeys.generate=true, apiKeys.existingSecret or jwt.issuer, or opt out with apiKeys.exposeWithoutKeys=true." }}
 {{- end }}
 {{- if regexMatch "://[^/@]*:[^@]+@|[?&][a-z_]*password=" (.Values.redis.url | default "") }}
 {{- fail "redis.url holds a password, which would show in the Deployment. Put it in a Secret under the key `password` and set redis.existingSecret." }}
@@ -14,5 +14,10 @@
 {{- with .Values.router.autoscaling }}
 {{- if and .enabled (gt (int .minReplicas) (int .maxReplicas)) }}
 {{- fail "router.autoscaling.minReplicas is above maxReplicas." }}
+{{- end }}
+{{- end }}
+{{- with .Values.jwt }}
+{{- if and (or .issuer .audience .jwksUrl) (not (and .issuer .audience)) }}
+{{- fail "JWTs need both jwt.issuer and jwt.audience." }}
 {{- end }}
 {{- end }}

@@ -36,7 +36,8 @@ def is_of_team(resource: object) -> TypeGuard[TeamDecision]:
 
 def of_team(decision: RoutingDecision, namespace: str) -> TeamDecision:
     metadata = TeamMetadata(**dict(decision.metadata), namespace=namespace)
-    return TeamDecision.model_construct(**dict(decision) | {"metadata": metadata})
+    fields: dict[str, Any] = dict(decision) | {"metadata": metadata}
+    return TeamDecision.model_construct(**fields)
 
 
 def callers_by_namespace(callers: Iterable[Caller]) -> dict[str, list[str]]:

@@ -247,3 +247,11 @@ def test_each_account_may_do_only_what_it_needs(installed, account, action, allo
 )
 def test_the_api_server_takes_the_example(installed, example):
     assert "modelpool" in installed.kubectl("apply", "--dry-run=server", "-f", example)
+
+
+def test_jwts_need_an_audience_and_count_as_a_guard():
+    jwt = {"issuer": "https://id.example.com", "audience": "saar"}
+    env = router_env(render({"jwt": jwt, **EXPOSURES[0]}))
+    assert (env["SAAR_JWT_ISSUER"], env["SAAR_JWT_AUDIENCE"]) == tuple(jwt.values())
+    with pytest.raises(CommandFailed, match=r"jwt\.audience"):
+        template({"jwt": jwt | {"audience": ""}})

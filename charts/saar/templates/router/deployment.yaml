@@ -58,6 +58,11 @@ spec:
             {{- if $keysSecret }}
             - {name: SAAR_API_KEYS_FILE, value: /etc/saar/api-keys/keys}
             {{- end }}
+            {{- range $field, $name := dict "issuer" "ISSUER" "audience" "AUDIENCE" "jwksUrl" "JWKS_URL" }}
+            {{- with get ($.Values.jwt | default dict) $field }}
+            - {name: SAAR_JWT_{{ $name }}, value: {{ quote . }}}
+            {{- end }}
+            {{- end }}
             {{- if $router.routingLog }}
             - {name: SAAR_ROUTING_LOG_FILE, value: "-"}
             {{- end }}

@@ -25,7 +25,7 @@ spec:
           expect(200, "/ready", "a router has the operator's configuration")
           token = "Bearer " + os.environ["SAAR_CLUSTER_TOKEN"]
           expect(200, "/v1/cluster/report", "the cluster token opens the report", authorization=token)
-          {{- if include "saar.apiKeysSecret" . }}
+          {{- if or (include "saar.apiKeysSecret" .) (.Values.jwt).issuer }}
           expect(401, "/v1/models", "a request without a key is refused")
           {{- else }}
           expect(200, "/v1/models", "the models are listed")

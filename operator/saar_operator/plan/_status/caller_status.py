@@ -19,7 +19,7 @@ from saar_router.resources._kinds import Key
 from saar_router.resources._references import missing_pools
 from saar_router.resources._teams import is_of_team
 
-_WITHIN_BUDGET = "WithinBudget"
+_WITHIN_BUDGET, _WATCHED = "WithinBudget", "NamespacesWatched"
 
 
 def caller_status(
@@ -43,7 +43,7 @@ def caller_status(
         if caller.spec.budget and (within := _within_budget(item, caller.spec.budget, traffic)):
             verdicts[_WITHIN_BUDGET] = within
         if namespaces := caller.spec.namespaces:
-            verdicts["NamespacesWatched"] = _watched(item, namespaces, snapshot)
+            verdicts[_WATCHED] = _watched(item, namespaces, snapshot)
             of_teams = filter(is_of_team, routing.decisions.values())
             decisions = sum(each.metadata.namespace in namespaces for each in of_teams)
         verdicts |= warning_about(key, routing)
@@ -52,6 +52,12 @@ def caller_status(
         conditions=conditions_for(item, verdicts, now),
         decisions=decisions,
     )
+
+
+def _as_before(item: Object, name: str) -> Verdict | None:
+    if before := condition(item, name):
+        return Verdict(before["status"] == "True", before["reason"], before["message"])
+    return None
 
 
 def _resolved(caller: Caller, routing: Routing) -> Verdict:
@@ -67,9 +73,7 @@ def _resolved(caller: Caller, routing: Routing) -> Verdict:
 def _within_budget(item: Object, budget: Budget, traffic: Traffic | None) -> Verdict | None:
     """Without new figures it stays as it was. No message holds one, or it would not rest."""
     if traffic is None:
-        if before := condition(item, _WITHIN_BUDGET):
-            return Verdict(before["status"] == "True", before["reason"], before["message"])
-        return None
+        return _as_before(item, _WITHIN_BUDGET)
     if (figures := traffic.callers.get(item["metadata"]["name"])) is None:
         return None
     if figures.spent < figures.amount:
@@ -81,7 +85,13 @@ def _within_budget(item: Object, budget: Budget, traffic: Traffic | None) -> Ver
 
 
 def _watched(item: Object, namespaces: Sequence[str], snapshot: Snapshot) -> Verdict:
-    if troubles := list(_troubles(item, namespaces, snapshot)):
+    troubles = list(_troubles(item, namespaces, snapshot))
+    is_reading = any(each.reason == "Pending" for each in troubles)
+    # An operator that has just started would otherwise rewrite every Caller.
+    is_known = condition(item, _WATCHED).get("observedGeneration") == item["metadata"]["generation"]
+    if is_reading and is_known and (before := _as_before(item, _WATCHED)):
+        return before
+    if troubles:
         return troubles[0]._replace(message="\n".join(each.message for each in troubles))
     return Verdict(True, "Watched", "The operator follows the decisions in every listed namespace")
 

@@ -58,12 +58,11 @@ def decision_traffic(traffic: Traffic, name: str) -> DecisionTraffic:
 def caller_traffic(traffic: Traffic, name: str) -> CallerTraffic | None:
     if (figures := traffic.callers.get(name)) is None:
         return None
-    # Rounded down, so that 100 means spent.
-    is_left = figures.spent < figures.amount
-    percent = int(100 * figures.spent / figures.amount) if figures.amount else 100
+    percent = _percent(figures.spent, figures.amount)
     return CallerTraffic(
         spent=round(figures.spent, 6),
-        spent_percent=min(percent, 99) if is_left else max(percent, 100),
+        # 100 means spent, however the figure rounds.
+        spent_percent=min(percent, 99) if figures.spent < figures.amount else max(percent, 100),
         resets_at=figures.resets_at,
     )
 
