@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install bench bench-fleet demo test lint unit screenshot crds reference test-vllm test-clients e2e e2e-kind demand-weights
+.PHONY: install bench bench-fleet bench-autoscaling demo test lint unit screenshot crds reference test-vllm test-clients e2e e2e-kind demand-weights
 
 install: .venv/.dev ## Build .venv with everything that development needs
 
@@ -29,6 +29,9 @@ bench: install ## SAAR beside Switchyard, vllm-router, LiteLLM and nginx; about 
 
 bench-fleet: install ## Routers on a simulated GPU pool; ARGS starts with a file of traces
 	$(BIN)/python -m benchmarks.fleet $(ARGS)
+
+bench-autoscaling: install ## A simulated day under each way of sizing a pool; ARGS as above
+	$(BIN)/python -m benchmarks.autoscaling $(ARGS)
 
 unit: install
 	$(BIN)/pytest tests/unit

@@ -19,6 +19,16 @@ groups:
           summary: Every replica of pool {{ $labels.pool }} is down.
           description: Free turns go to other pools, which may cost more. Locked turns get 503.
 
+      - alert: SaarPoolShort
+        expr: |
+          max by (namespace, pool) (saar_pool_wanted_replicas{namespace=~".*"})
+          > max by (namespace, pool) (saar_pool_healthy_replicas{namespace=~".*"})
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: The sessions of pool {{ $labels.pool }} need {{ $value }} replicas, and it has fewer.
+          description: Its status names any fault. Otherwise raise replicas or maxReplicas.
+
       - alert: SaarTurnsFailing
         expr: |
           sum by (namespace, pool) (rate(saar_errors_total{namespace=~".*", status=~"200|429|5.."}[5m]))

@@ -75,7 +75,6 @@ FAMILIES = {
     "pool_wanted_replicas": Family(
         "gauge", "pool", "The replicas that live sessions need now, over all routers.", merge=max
     ),
-    "pool_max_replicas": Family("gauge", "pool", "An autoscaled pool's limit.", merge=max),
     "pool_requests_in_flight": Family("gauge", "pool", "Calls that a pool is serving now."),
     "pool_healthy_replicas": Family("gauge", "pool", "Replicas that take turns.", merge=min),
     "replica_healthy": Family("gauge", "pool replica", "1 if a replica takes turns.", merge=min),

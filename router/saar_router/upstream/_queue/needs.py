@@ -52,12 +52,10 @@ class Needs:
 
     def readings(self) -> dict[tuple[str, ...], float]:
         """For the metrics."""
-        gauges: dict[tuple[str, ...], float] = {}
-        for name, need in self.of_pools().items():
-            gauges["pool_wanted_replicas", name] = wanted_replicas(need).replicas
-            if bounds := self._dispatcher.fleet.pools[name].spec.autoscaling:
-                gauges["pool_max_replicas", name] = bounds.max_replicas
-        return gauges
+        return {
+            ("pool_wanted_replicas", name): wanted_replicas(need).replicas
+            for name, need in self.of_pools().items()
+        }
 
     def follow(self, pools: Mapping[str, Pool]) -> None:
         now, before = time.monotonic(), self._meters

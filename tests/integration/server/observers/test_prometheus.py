@@ -16,6 +16,7 @@ from tests.e2e.harness.cluster import CHART, program, run
 from tests.integration.server.observers.prometheus import prometheus
 from tests.support.agent import Agent
 from tests.support.backend import Raw, failure
+from tests.support.engine_metrics import MeteredBackend, vllm_page
 from tests.support.manifests import decision, pool
 from tests.support.replies import Answer
 
@@ -47,6 +48,12 @@ def until_none_left(missing, act=lambda: None):
         time.sleep(0.3)
 
 
+@pytest.fixture
+def tiny():
+    with closing(MeteredBackend(vllm_page(capacity=10))) as backend:
+        yield backend
+
+
 def test_the_service_monitor_selects_one_service_of_the_routers(chart):
     monitor = chart["ServiceMonitor/saar"]
     wanted = monitor["spec"]["selector"]["matchLabels"].items()
@@ -61,12 +68,13 @@ def test_the_service_monitor_selects_one_service_of_the_routers(chart):
 
 
 def test_every_panel_has_data_and_every_alert_notices_its_fault(
-    chart, tmp_path, new_backend, new_router, redis_server
+    chart, tmp_path, new_backend, new_router, redis_server, tiny
 ):
     small, large = new_backend(), new_backend()
     manifests = [
         pool("small", small, quality=0.1, price=PRICE),
         pool("large", large, quality=0.9, price=PRICE),
+        pool("tiny", tiny, queue={"maxWaitSeconds": 0}),
         decision("general", "small", "large"),
     ]
     sharing = ["--workers", 2, "--redis-url", redis_server.url, "--max-in-flight", 4]
@@ -113,6 +121,7 @@ def test_every_panel_has_data_and_every_alert_notices_its_fault(
             "SaarSessionIdsMissing",
             act=lambda: [Agent(shared, session=False).say("hi", 0.1) for _ in range(20)],
         )
+        expect_alerts("SaarPoolShort", act=lambda: Agent(shared, model="tiny").say("hi"))
         expect_alerts("SaarRoutersFull", act=lambda: overfill(shared, small))
 
         with closing(sqlite3.connect(tmp_path / "saar.db", isolation_level=None)) as database:
