@@ -1,11 +1,22 @@
 """The decision function, which the server, the dry run and the evaluations all call."""
 
+from dataclasses import replace
+
+from saar_router.policy._budgets.rules import within_budget
 from saar_router.policy._selection.candidates import notes_will_do, surely_overflows, unsuited
 from saar_router.policy._selection.replicas import pick_replica, untried
 from saar_router.policy._session.free_turn import choose_freely, phase_of, stay_for_side_request
 from saar_router.policy._session.locks import apply_locks
 from saar_router.policy._session.remembering import remember_choice
-from saar_router.policy.outcome import Cause, Choice, NeedSimilarities, Question, Reason, Refusal
+from saar_router.policy.outcome import (
+    Cause,
+    Choice,
+    NeedSimilarities,
+    NeedVerdict,
+    Question,
+    Reason,
+    Refusal,
+)
 from saar_router.policy.routes import Route
 from saar_router.policy.situation import Situation
 from saar_router.policy.state import Pool
@@ -13,6 +24,19 @@ from saar_router.policy.state import Pool
 
 def decide(situation: Situation) -> Choice | Refusal | Question:
     """After a Question, the host adds the answer to the situation and calls again."""
+    outcome = _choose(situation)
+    if spent := situation.spent:
+        if isinstance(outcome, NeedVerdict):  # A judge costs money too.
+            unjudged = {**situation.verdicts, outcome.route.name: None}
+            outcome = _choose(replace(situation, verdicts=unjudged))
+        if isinstance(outcome, Choice | Refusal):
+            outcome = within_budget(situation, spent, outcome)
+    if isinstance(outcome, Choice) and situation.turn.model not in situation.table.pools:
+        remember_choice(situation, outcome)
+    return outcome
+
+
+def _choose(situation: Situation) -> Choice | Refusal | Question:
     turn, recall = situation.turn, situation.recall
     if pool := situation.table.pools.get(turn.model):
         return _direct(situation, pool)
@@ -31,8 +55,6 @@ def decide(situation: Situation) -> Choice | Refusal | Question:
         if route is None:
             return Refusal(Cause.NO_MATCH if routes else Cause.UNKNOWN_MODEL)
         outcome = choose_freely(situation, route, afresh=bool(turn.side_request))
-    if isinstance(outcome, Choice):
-        remember_choice(situation, outcome)
     return outcome
 
 

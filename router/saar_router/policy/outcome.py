@@ -112,6 +112,7 @@ class Cause(StrEnum):
     TOO_LONG = "context_length_exceeded"
     UNAVAILABLE = "pool_unavailable"
     MEMORY_LOST = "memory_unavailable"
+    BUDGET_SPENT = "insufficient_quota"
 
 
 @dataclass(slots=True)

@@ -35,7 +35,7 @@ class ByName(Routing):
     async def recall(self) -> None:
         """Memory holds nothing for it, so it is served whether or not Redis is."""
 
-    async def _decide(self) -> Choice | Refusal:
+    def _ask_policy(self) -> Choice | Refusal:
         situation, request = self.situation, self.request
         turn, pools = situation.turn, situation.table.pools
         if request.model not in pools:

@@ -72,7 +72,10 @@ class Exchange:
             await self._attempt_until_served()
             return
         except ApiError as raised:
-            if not self._trace.reason or self._trace.reason in _NOT_ROUTED:
+            is_routed = self._trace.reason and self._trace.reason not in _NOT_ROUTED
+            if not is_routed and not self._trace.cost:
+                self._settle_account()
+                self._connection.extra_headers = self._limit_headers()
                 raise
             _drop_frames(raised)
             error = raised
@@ -93,12 +96,13 @@ class Exchange:
         try:
             self._end(error)
         finally:
+            self._settle_account()
             self._leave_queue(None)
             if self._wanting:
                 self._wanting.end(None)
             if self._routing.memory.has_open_claim:
                 await self._routing.memory.release()
-        self._connection.extra_headers = routing_headers(self._trace)
+        self._connection.extra_headers = routing_headers(self._trace) + self._limit_headers()
         self._routing.release_request()
         await self._connection.refuse(self._routing.request.api, error)
 
@@ -175,7 +179,7 @@ class Exchange:
     async def _attempt(self, choice: Choice, passage: Passage) -> None:
         connection, is_stream = self._connection, self._routing.request.stream
         target = Target(choice.pool, choice.replica, passage.api, passage.path)
-        connection.extra_headers = routing_headers(self._trace)
+        connection.extra_headers = routing_headers(self._trace) + self._limit_headers()
         self._trace.overhead_ms = self._trace.overhead_ms or self._overhead_ms()
         self._watchdog.keeps_alive = is_stream
         try:
@@ -272,14 +276,24 @@ class Exchange:
             note_settlement(trace, choice, reply, answer.settlement)
         else:
             trace.switched, trace.home = False, None
+        self._settle_account()
         encoded, self._ended = msgspec.json.encode(trace), True
         result = TurnResult(trace, encoded, routing.request, routing.situation, answer, self._calls)
         publish(self._service.observers, result)
 
+    def _limit_headers(self) -> list[tuple[bytes, bytes]]:
+        return reservation.headers if (reservation := self._routing.reservation) else []
+
+    def _settle_account(self) -> None:
+        if reservation := self._routing.reservation:
+            reservation.settle(self._trace)
+
     def _overhead_ms(self) -> float:
-        if not self._trace.queue:
+        trace, reservation = self._trace, self._routing.reservation
+        if not trace.queue and not reservation:
             return self._elapsed_ms()
-        return round(self._elapsed_ms() - sum(stop.waited_ms for stop in self._trace.queue), 3)
+        waited = sum((stop.waited_ms for stop in trace.queue), 0.0)
+        return round(self._elapsed_ms() - waited - (reservation.waited_ms if reservation else 0), 3)
 
     def _elapsed_ms(self) -> float:
         return round((time.monotonic() - self._began) * 1000, 3)

@@ -6,6 +6,7 @@ from typing import Protocol
 from saar_router._embeddings.embedder import Embedder
 from saar_router._outcomes.outcomes import Outcomes
 from saar_router.memory._sessions.contract import Memory
+from saar_router.server._limits.limits import Limits
 from saar_router.server._loaded import Loaded
 from saar_router.server._observers.habits import SharedHabits
 from saar_router.server._observers.result import Observer
@@ -20,6 +21,7 @@ class TurnHost(Protocol):
     habits: SharedHabits
     outcomes: Outcomes
     dispatcher: Dispatcher
+    limits: Limits
     observers: list[Observer]
 
     @property

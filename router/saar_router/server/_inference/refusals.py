@@ -4,6 +4,7 @@ from saar_router.policy.outcome import Cause, Refusal
 from saar_router.policy.situation import Situation
 from saar_router.protocols.errors import INSUFFICIENT_QUOTA, ApiError, context_overflow
 from saar_router.server._inference.recollection import unknown_state
+from saar_router.server._limits.errors import budget_spent
 
 
 def cut_off() -> ApiError:
@@ -61,6 +62,9 @@ def explain(refusal: Refusal, situation: Situation) -> ApiError:
             assert pool
             window = situation.overflowed.get(pool.name) or pool.context_length
             return context_overflow(turn.context_tokens, window or max(0, turn.context_tokens - 1))
+        case Cause.BUDGET_SPENT:
+            assert situation.spent
+            return budget_spent(situation.spent, turn.caller, turn.user)
         case Cause.MEMORY_LOST:
             message = "Session memory is unreachable, so the owner of this turn is unknown."
             return ApiError(503, cause, message + " Retry shortly.")

@@ -8,7 +8,7 @@ from itertools import count
 from saar_router.memory._ledger.trace import JudgeCall
 from saar_router.memory._sessions import keys
 from saar_router.policy.decide import decide, match_route
-from saar_router.policy.outcome import Choice, NeedSimilarities, NeedVerdict, Refusal
+from saar_router.policy.outcome import Choice, NeedSimilarities, NeedVerdict, Question, Refusal
 from saar_router.policy.routes import Route
 from saar_router.policy.situation import Situation
 from saar_router.policy.state import Recall
@@ -27,6 +27,7 @@ from saar_router.server._inference.offload import (
 )
 from saar_router.server._inference.recollection import Recollection
 from saar_router.server._inference.tracing import new_trace, note_outcome, replay_id
+from saar_router.server._limits.turns import reserve_for
 from saar_router.server.settings import OnMemoryLoss
 from saar_router.upstream._calls.dispatcher import Purpose
 from saar_router.upstream._calls.judge import Judgement, ask_judge
@@ -51,7 +52,7 @@ class Routing:
         self.pool_keys = service.loaded.configuration.pool_keys
         self.identity = identify(headers)
         turn = read_turn(request, self.identity, headers, caller)
-        turn.user = user
+        turn.user, turn.priority = user, service.limits.priority_of(caller)
         turn.draw = random.random()
         turn.sequence = 0 if dry_run else next(service.sequence)
         guessing = service.settings.on_memory_loss is OnMemoryLoss.SERVE
@@ -61,9 +62,12 @@ class Routing:
         self.situation.experience = service.outcomes.lessons.experience
         self.trace = new_trace(request, self.identity, turn, headers)
         self.memory = Recollection(service.memory, request, turn, self.trace.id)
+        self.reservation = None if dry_run else service.limits.open(caller, user)
 
     async def recall(self) -> None:
         turn = self.situation.turn
+        if self._dry_run and (unused := self._service.limits.open(turn.caller, turn.user)):
+            self.situation.spent = await unused.look()
         if self._may_match_slowly:
             await self._match()
         if self.identity.session_id:
@@ -163,13 +167,18 @@ class Routing:
 
     async def _decide(self) -> Choice | Refusal:
         while True:
-            outcome = decide(self.situation)
+            outcome = self._ask_policy()
             if isinstance(outcome, NeedSimilarities):
                 await self._measure_similarities(outcome)
+            elif self.reservation and await reserve_for(self.reservation, self.situation, outcome):
+                continue
             elif isinstance(outcome, NeedVerdict):
                 self.situation.verdicts[outcome.route.name] = await self._verdict(outcome)
             else:
                 return outcome
+
+    def _ask_policy(self) -> Choice | Refusal | Question:
+        return decide(self.situation)
 
     async def _measure_similarities(self, need: NeedSimilarities) -> None:
         text = self.situation.turn.user_text

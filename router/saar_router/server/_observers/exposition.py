@@ -81,6 +81,16 @@ FAMILIES = {
     "reload_failing": Family(
         "gauge", "source", "1 while a source is not loaded in full.", merge=max
     ),
+    "budget_amount": Family("gauge", "caller", "A caller's budget for one period.", merge=max),
+    "budget_spent": Family(
+        "gauge", "caller", "What is spent of it in this period, over all routers.", merge=max
+    ),
+    "budget_restores": Family("counter", "caller", "Times that Redis was found to lack spend."),
+    "rate_limited": Family("counter", "caller limit", "Requests refused at a caller's limit."),
+    "limits_degraded": Family(
+        "gauge", "", "1 while Redis is out, and limits are enforced by shares.", merge=max
+    ),
+    "limits_share": Family("gauge", "", "The share of each limit that a worker allows.", merge=min),
     "workers": Family("gauge", "", "Live worker processes."),
 }
 

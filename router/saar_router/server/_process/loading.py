@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -40,6 +40,8 @@ class Loader:
     ) -> None:
         """`on_reload` is told the source, and whether loading it failed."""
         self.loaded = Loaded()
+        self.followers: list[Callable[[Configuration], Awaitable[None]]] = []
+        """They get each good configuration just before it is in force."""
         self._settings = settings
         self._fleet = fleet
         self._prober = prober
@@ -79,6 +81,8 @@ class Loader:
             except ConfigurationError as error:
                 fault = Finding(subject=Key("RoutingDecision", route.name), message=str(error))
                 raise ConfigurationError(fault) from None
+        for follow in self.followers:
+            await follow(configuration)
         self._fleet.configure(configuration, pools)
         self.loaded = replace(self.loaded, configuration=configuration, table=table)
         if not self.loaded.ready:

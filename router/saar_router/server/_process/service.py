@@ -16,6 +16,7 @@ from saar_router.memory._ledger.recorder import Recorder
 from saar_router.memory._ledger.reports import Reports
 from saar_router.memory._sessions.contract import MemoryUnavailable
 from saar_router.memory.factory import open_memory
+from saar_router.server._limits.limits import Limits
 from saar_router.server._loaded import Loaded
 from saar_router.server._observers.habits import SharedHabits, observe_lessons
 from saar_router.server._observers.identity_warning import IdentityWarning
@@ -71,6 +72,9 @@ class Service:
         self.spend = Spend(self.database, settings.redis_url, self.metrics.memory_error)
         self.metrics.sources.append(self.spend.readings)
         self.outcomes = self._open_outcomes()
+        self.limits = Limits(settings, self.spend, self.tasks.spawn, self.metrics.memory_error)
+        self.loader.followers.append(self.limits.follow)
+        self.metrics.sources.append(self.limits.readings)
         board = open_board(settings.redis_url, self.metrics.memory_error)
         self.queues = Queues(self.dispatcher, self.tasks.spawn, board)
         self.needs = self.queues.needs
@@ -134,6 +138,7 @@ class Service:
         async with AsyncExitStack() as stack:
             for resource in (self.client, self.ledger, self.memory, self.queues):
                 stack.push_async_callback(resource.close)
+            stack.push_async_callback(self.limits.close)
             stack.push_async_callback(self.spend.close)
             if self.database:
                 stack.push_async_callback(self.database.close)

@@ -1,0 +1,1 @@
+"""What each caller has spent, reserved and sent lately, over all routers."""

@@ -1,0 +1,77 @@
+"""The callers' accounts in Redis. Each caller's keys share a shard."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import msgspec
+
+from saar_router.memory._accounts.contract import LEASE_SECONDS, WINDOW_SECONDS, Ask, Hold, Terms
+from saar_router.memory._accounts.periods import Span
+from saar_router.memory.redis.client import Client
+from saar_router.memory.redis.scripts import _RENEW, _ROUTERS, _SETTLE, _TAKE, PREFIX
+
+_KEPT_AFTER_PERIOD_SECONDS = 86_400
+
+Reply = asyncio.Future[Any]
+"""It begins with the spend of each user in `known`, and whether Redis was behind on any."""
+
+
+class RedisAccounts:
+    """Each method sends its command at once, so commands keep the order of the calls."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._process = secrets.token_hex(8)
+
+    def take(
+        self, caller: str, terms: Terms, hold: Hold, ask: Ask, known: Mapping[str, int]
+    ) -> Reply:
+        return self._run(
+            _TAKE,
+            caller,
+            hold.span,
+            known,
+            id=hold.id,
+            budgets=list(hold.budgets.values()),
+            prompt=hold.tokens,
+            requests=terms.requests,
+            tokens=terms.tokens,
+            concurrency=terms.concurrency,
+            **ask._asdict(),
+        )
+
+    def settle(
+        self, caller: str, hold: Hold, cost: int, tokens: int | None, known: Mapping[str, int]
+    ) -> Reply:
+        return self._run(_SETTLE, caller, hold.span, known, id=hold.id, cost=cost, tokens=tokens)
+
+    def renew(
+        self, caller: str, span: Span | None, holds: Iterable[Hold], known: Mapping[str, int]
+    ) -> Reply:
+        listed = [(hold.id, list(hold.budgets), hold.amount) for hold in holds]
+        return self._run(_RENEW, caller, span, known, holds=listed)
+
+    async def count_routers(self) -> int:
+        arguments = (self._process, LEASE_SECONDS)
+        return int(await self._client.run(_ROUTERS, (f"{PREFIX}a1:routers",), arguments))
+
+    def _run(
+        self, script: str, caller: str, span: Span | None, known: Mapping[str, int], **given: object
+    ) -> Reply:
+        scope = f"{PREFIX}a1:{{{caller}}}"
+        spend = f"{scope}:spend:{span.first_day}:{span.end}" if span else f"{scope}:spend"
+        left = span.seconds_left(time.time()) if span else 0
+        given |= {
+            "known": list(known.items()),
+            "lease": LEASE_SECONDS * 1000,
+            "window": WINDOW_SECONDS,
+            "lifetime": int(max(0, left)) + _KEPT_AFTER_PERIOD_SECONDS,
+        }
+        keys = (f"{scope}:holds", f"{scope}:leases", f"{scope}:minute", spend)
+        return self._client.run(script, keys, (msgspec.msgpack.encode(given),))
+
+    async def close(self) -> None:
+        await self._client.close()

@@ -1,0 +1,1 @@
+"""Holds each request to its caller's budget and rate limits."""
