@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from saar_router.cli import evaluate
+from saar_router.cli._check import check
 from saar_router.cli._outcomes import feedback, outcomes
 from saar_router.cli._spend import spend
 from saar_router.cli.calibrate import calibrate
@@ -36,6 +37,7 @@ def saar(
 
 app.command()(serve)
 app.command()(validate)
+app.command()(check)
 app.command()(explain)
 app.command()(spend)
 app.command()(feedback)

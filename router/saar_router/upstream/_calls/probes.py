@@ -2,53 +2,24 @@
 
 import asyncio
 import time
-from contextlib import suppress
-
-import msgspec
 
 from saar_router.policy.state import Pool
 from saar_router.protocols._faults import Fault
-from saar_router.protocols._reported import MAX_PLAUSIBLE_TOKENS
 from saar_router.protocols.errors import ApiError
 from saar_router.protocols.pool_errors import PoolError
 from saar_router.upstream._calls.adapters import AdapterKeepers
 from saar_router.upstream._calls.dispatcher import Dispatcher, Purpose, Target
+from saar_router.upstream._calls.listing import reported_window
 from saar_router.upstream._fleet.health import Health
 
 HEALTHY_INTERVAL_SECONDS = 5
 EJECTED_INTERVAL_SECONDS = 1
+_HOSTED_INTERVAL_SECONDS = 60
+"""A provider may count probes against the account's limits, and its list can be a megabyte."""
 _TIMEOUT_SECONDS = 5
 _TICK_SECONDS = 0.25
 # Any other answer shows a live server, whether or not it has this route.
 _DOWN_STATUSES = (500, 502, 503, 504)
-
-
-class _LlamaCppMeta(msgspec.Struct):
-    n_ctx: int | None = None
-
-
-class _Model(msgspec.Struct):
-    id: str = ""
-    max_model_len: int | None = None
-    context_length: int | None = None
-    max_input_tokens: int | None = None
-    meta: _LlamaCppMeta | None = None
-
-
-class _Models(msgspec.Struct):
-    data: list[_Model]
-
-
-def _window(listing: bytes, name: str) -> int | None:
-    with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        models = msgspec.json.decode(listing, type=_Models).data
-        # A server with one model may take any name for it.
-        for model in models if len(models) == 1 else [m for m in models if m.id == name]:
-            stated = (model.max_model_len, model.context_length, model.max_input_tokens)
-            # Some servers write -1 or 0 for a window that they do not know.
-            sizes = (*stated, model.meta.n_ctx if model.meta else None)
-            return next((size for size in sizes if size and 0 < size <= MAX_PLAUSIBLE_TOKENS), None)
-    return None
 
 
 class Prober:
@@ -102,7 +73,9 @@ class Prober:
         if alive:
             if health.probe_was_down:
                 self._fleet.recovered(pool.name)
-            health.reported_window = _window(listing, pool.spec.model) or health.reported_window
+            health.reported_window = (
+                reported_window(listing, pool.spec.model) or health.reported_window
+            )
             if not health.replica.healthy:
                 self._keepers.note_return(health, listing)
             health.probe_succeeded()
@@ -110,4 +83,6 @@ class Prober:
             health.probe_failed(cause)
         health.probe_was_down = not alive
         interval = HEALTHY_INTERVAL_SECONDS if alive else EJECTED_INTERVAL_SECONDS
+        if alive and pool.spec.profile.hosted:
+            interval = _HOSTED_INTERVAL_SECONDS
         health.probe_at = time.monotonic() + interval
