@@ -732,6 +732,8 @@ spec:
               rule: '!has(self.adapter) || !has(self.queue)'
             - message: an adapter shares its base's maxConcurrentRequests; set it there
               rule: '!has(self.adapter) || !has(self.maxConcurrentRequests)'
+            - message: an adapter shares its base's autoscaling; set it there
+              rule: '!has(self.adapter) || !has(self.autoscaling)'
             - message: an adapter shares its base's disruption; set it there
               rule: '!has(self.adapter) || !has(self.disruption)'
             - message: disruption needs vllm, since only the operator's pods are evicted
@@ -793,10 +795,11 @@ spec:
                 description: The metadata.generation that the operator last saw.
                 type: integer
               readyReplicas:
-                description: How many of those are ready.
+                description: How many of those are ready. For an adapter, how many hold it.
                 type: integer
               replicas:
-                description: A vllm pool's pods, without those that are draining.
+                description: A vllm pool's pods, without those that are draining. For an adapter, its
+                  base's replicas.
                 type: integer
               selector:
                 description: The label selector of the pool's pods, for autoscalers.

@@ -72,10 +72,10 @@ class PoolTraffic(Written):
 
 class PoolStatus(Status):
     replicas: int | None = None
-    """A vllm pool's pods, without those that are draining."""
+    """A vllm pool's pods, without those that are draining. For an adapter, its base's replicas."""
 
     ready_replicas: int | None = None
-    """How many of those are ready."""
+    """How many of those are ready. For an adapter, how many hold it."""
 
     draining_replicas: int | None = None
     """Pods that are being removed and may still serve their sessions."""

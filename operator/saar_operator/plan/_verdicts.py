@@ -32,5 +32,11 @@ class Fault(Exception):
 
     def keeping(self, generation: int | None, state: str = "") -> Verdict:
         """The verdict on an edit. `generation` is the one that stays published, if any does."""
-        note = f". Generation {generation} stays in force{state}" if generation else ""
-        return self.verdict._replace(message=f"{self}{note}")
+        note = f"Generation {generation} stays in force{state}" if generation else ""
+        return self.verdict._replace(message=with_note(str(self), note))
+
+
+def with_note(message: str, note: str) -> str:
+    """A command that the message suggests stays at its end, from where it can be pasted."""
+    parts = (note, message) if "kubectl " in message else (message, note)
+    return ". ".join(filter(None, parts))

@@ -9,7 +9,7 @@ from saar_router.resources.pool import ModelPool
 
 
 def pool_warnings(pool: ModelPool, *, in_cluster: bool) -> Iterator[Finding]:
-    if pool.spec.vllm and not in_cluster:
+    if pool.spec.vllm and not pool.spec.adapter and not in_cluster:
         message = "a vllm pool has no endpoints outside a cluster"
         yield Finding(subject=key_of(pool), message=message)
     price = pool.spec.price

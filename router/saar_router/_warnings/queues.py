@@ -13,7 +13,8 @@ _LONGEST_SAFE_WAIT_SECONDS = 280
 
 
 def queue_warnings(pool: ModelPool) -> Iterator[Finding]:
-    if pool.spec.queue and pool.spec.queue.max_wait_seconds > _LONGEST_SAFE_WAIT_SECONDS:
+    queue = None if pool.spec.adapter else pool.spec.queue
+    if queue and queue.max_wait_seconds > _LONGEST_SAFE_WAIT_SECONDS:
         yield Finding(
             subject=key_of(pool),
             field="spec.queue.maxWaitSeconds",

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from saar_router._warnings.decisions import decision_warnings
 from saar_router._warnings.pools import pool_warnings
 from saar_router._warnings.queues import overflow_warnings, queue_warnings
+from saar_router.resources._bases import with_bases
 from saar_router.resources._findings import Finding
 from saar_router.resources._kinds import Key
 from saar_router.resources._teams import is_of_team
@@ -19,6 +20,7 @@ def warnings(configuration: Configuration, *, in_cluster: bool = False) -> Itera
         yield from pool_warnings(pool, in_cluster=in_cluster)
         yield from queue_warnings(pool)
     yield from _uncaught_models(configuration)
+    configuration = with_bases(configuration)
     for decision in configuration.decisions.values():
         yield from decision_warnings(decision, configuration.pools)
         yield from overflow_warnings(decision, configuration.pools)

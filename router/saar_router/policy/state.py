@@ -142,6 +142,8 @@ class Pool:
     """How long every call to this pool has failed."""
     steady_seconds: float = math.inf
     """How long ago a call to this pool last failed."""
+    load_failed: bool = False
+    """It is an adapter that a replica could not load, so no turn should wait for one that can."""
 
     @property
     def host(self) -> str:

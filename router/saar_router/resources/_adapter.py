@@ -2,7 +2,7 @@
 
 from saar_router.resources.base import Name, Schema, Text
 
-SETTINGS_OF_THE_BASE = ("queue", "max_concurrent_requests", "disruption")
+SETTINGS_OF_THE_BASE = ("queue", "max_concurrent_requests", "autoscaling", "disruption")
 """A pool's fields that describe its replicas, which an adapter shares."""
 
 

@@ -19,6 +19,7 @@ WRONG_ANYWHERE = {
     "an adapter shares its base's queue": adapter_pool("p", "q", queue={}),
     "an adapter shares its base's maxConc": adapter_pool("p", "q", maxConcurrentRequests=1),
     "an adapter shares its base's disruption": adapter_pool("p", "q", disruption={}),
+    "an adapter shares its base's autosc": adapter_pool("p", "q", autoscaling={"maxReplicas": 2}),
     "disruption needs vllm": external_pool("p", URL, disruption={}),
     "a maxUnavailable of 0 needs": vllm_pool("p", {"rollout": {"maxUnavailable": 0}}),
     "a maxUnavailable of 0 needs a": vllm_pool(

@@ -24,6 +24,7 @@ from saar_router.cluster._contract.routing_map import (
     read_entries,
 )
 from saar_router.cluster._kube.kinds import Object
+from saar_router.resources._bases import misfit
 from saar_router.resources._caller import Caller
 from saar_router.resources._findings import Finding
 from saar_router.resources._kinds import KINDS, AnyResource, Key, key_of
@@ -80,11 +81,12 @@ def plan_routing(snapshot: Snapshot) -> Routing:
             routing.put(resource, snapshot)
     # Pools come last: of two newcomers that claim one name, the decision gets it.
     items = (item for kind in reversed(KINDS.values()) for item in kind.held_by(snapshot).values())
-    for item in items:
+    for item in sorted(items, key=_adapters_last):
         try:
             resource = _parse(item)
             _check_references(resource, snapshot)
             _check_names(resource, routing, snapshot)
+            _check_base(resource, routing)
             routing.put(resource, snapshot)
         except Fault as fault:
             key = Key(item["kind"], item["metadata"]["name"])
@@ -182,3 +184,14 @@ def _check_names(resource: AnyResource, routing: Routing, snapshot: Snapshot) ->
                     f"RoutingDecision {decision.name} serves a model of this name, "
                     "and the pool would take its requests; rename one",
                 )
+
+
+def _adapters_last(item: Object) -> tuple[bool, str]:
+    """After their bases, and the oldest first where a base has no room for all."""
+    is_adapter = "adapter" in item["spec"]
+    return is_adapter, item["metadata"].get("creationTimestamp", "") if is_adapter else ""
+
+
+def _check_base(resource: AnyResource, routing: Routing) -> None:
+    if isinstance(resource, ModelPool) and (fault := misfit(resource, routing.pools)):
+        raise Fault(fault.reason, f"spec.adapter: {fault.message}")

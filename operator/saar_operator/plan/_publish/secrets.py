@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from saar_operator.plan._verdicts import Fault
 from saar_router.cluster._contract.names import SECRET_LABELS, selector
@@ -56,6 +56,21 @@ def check_pod_secrets(vllm: Vllm, secrets: Mapping[str, Object]) -> None:
         _value(source.secret_key_ref, secrets)
     for pull_secret in vllm.image_pull_secrets:
         _secret(pull_secret.name, secrets)
+    for name in _mounted_secrets(vllm.volumes):
+        _secret(name, secrets)
+
+
+def _mounted_secrets(part: object, field: str = "") -> Iterator[str]:
+    """Kinds of volume name one under secretName, or as the name in a secret or a ...SecretRef."""
+    if isinstance(part, list):
+        for each in part:
+            yield from _mounted_secrets(each)
+    elif isinstance(part, dict):
+        for key, value in part.items():
+            is_reference = field == "secret" or field.lower().endswith("secretref")
+            if key == "secretName" or (key == "name" and is_reference):
+                yield str(value)
+            yield from _mounted_secrets(value, key)
 
 
 def _secret(name: str, secrets: Mapping[str, Object]) -> Object:

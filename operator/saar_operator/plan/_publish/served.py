@@ -30,6 +30,7 @@ def as_served(pool: ModelPool, pods: Sequence[Object]) -> ModelPool:
     common = Vllm(
         toolCallParser=vllm.tool_call_parser if all(each.tools for each in abilities) else None,
         responsesStore=all(each.store for each in abilities),
+        maxAdapters=vllm.max_adapters,
     )
     # Without a length, routers go by the shortest that a replica reports.
     length = min(each.context_length or 0 for each in abilities) or None

@@ -1,5 +1,6 @@
 """Conditions, whose times move only on a transition."""
 
+import re
 from collections.abc import Mapping
 
 from saar_operator.plan._verdicts import Verdict
@@ -10,16 +11,20 @@ from saar_router.cluster._kube.kinds import Object
 LONGEST_MESSAGE = 1024
 """The most that an Event may hold."""
 
+_COMMAND = re.compile(r"\bkubectl (?!-n ).*")
+"""A command ends its message. Only one about another namespace than the object's names it."""
+
 
 def conditions_for(item: Object, verdicts: Mapping[str, Verdict], now: str) -> list[Condition]:
     def stamped(name: str, verdict: Verdict) -> Condition:
         before = condition(item, name)
         unchanged = before.get("status") == str(verdict.holds)
+        message = _COMMAND.sub(rf"\g<0> -n {item['metadata']['namespace']}", verdict.message)
         return Condition(
             type=name,
             status="True" if verdict.holds else "False",
             reason=verdict.reason,
-            message=verdict.message[:LONGEST_MESSAGE],
+            message=message[:LONGEST_MESSAGE],
             observed_generation=item["metadata"]["generation"],
             last_transition_time=before["lastTransitionTime"] if unchanged else now,
         )

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from saar_operator.plan._verdicts import Verdict
+from saar_operator.plan._verdicts import Verdict, with_note
 from saar_router.cluster._contract.pods import condition, vllm_status
 from saar_router.cluster._kube.kinds import Object
 from saar_router.resources.vllm import Vllm
@@ -12,6 +12,8 @@ _IMAGE_FAULTS = {"ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "Inval
 _CONTAINER_FAULTS = {"CreateContainerConfigError", "CreateContainerError"}
 # Nearly every cluster has some tainted node, such as its control plane's.
 _GPU_TAINT = re.compile(r"untolerated taint \{[^}]*gpu", re.IGNORECASE)
+_UNNAMED_TAINT = "untolerated taint(s)"
+"""Newer schedulers do not say which."""
 
 
 def trouble_of(pod: Object, vllm: Vllm) -> Verdict | None:
@@ -23,6 +25,8 @@ def trouble_of(pod: Object, vllm: Vllm) -> Verdict | None:
         if _GPU_TAINT.search(cause):
             remedy = "may need vllm.placement.tolerations"
             return Verdict(False, "Unschedulable", f"Pod {name} {remedy}: {cause}")
+        if _UNNAMED_TAINT in cause:
+            cause += " If the GPU nodes are among the tainted ones, set vllm.placement.tolerations"
         if f"Insufficient {vllm.gpu_resource}" not in cause:
             return Verdict(False, "Unschedulable", f"No node fits pod {name}: {cause}")
         return Verdict(
@@ -73,5 +77,8 @@ def slow_start(pods: Sequence[Object], evicted: Sequence[Object]) -> str:
             )
     if evicted:
         last = max(evicted, key=lambda pod: pod["metadata"]["creationTimestamp"])
-        message += f". Pod {last['metadata']['name']} was evicted: {last['status'].get('message')}"
+        cause = str(last["status"].get("message")).rstrip(". ")
+        if "ephemeral" in cause:
+            cause += ". Set vllm.modelCache, or request ephemeral-storage in vllm.resources"
+        message = with_note(message, f"Pod {last['metadata']['name']} was evicted: {cause}")
     return message

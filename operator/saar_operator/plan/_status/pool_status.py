@@ -8,6 +8,7 @@ from saar_operator.plan._status.conditions import conditions_for
 from saar_operator.plan._status.pod_trouble import slow_start, trouble_of
 from saar_operator.plan._status.warning import warning_about
 from saar_operator.plan._verdicts import PENDING, Verdict
+from saar_operator.plan._workloads.api_servers import ONE_SERVER, splits_store
 from saar_operator.plan._workloads.naming import pod_selector
 from saar_operator.status import PoolStatus
 from saar_router.cluster._contract.names import selector
@@ -22,6 +23,12 @@ _NO_TOOLS = Verdict(
     False, "NoToolParser", "The pool gets no request with tools until vllm.toolCallParser is set"
 )
 _ASLEEP = Verdict(False, "Asleep", "The pool runs no replica until a turn wants it")
+_SPLIT_STORE = Verdict(
+    False,
+    "SeveralApiServers",
+    "Each replica runs several API servers, so previous_response_id may reach one that lacks the "
+    f"response. Add {ONE_SERVER} to vllm.args, which replaces the pods",
+)
 _WAITING_FOR_DRAIN = Verdict(
     False, "WaitingForDrain", "A draining replica holds its GPUs, for drainTimeoutSeconds at most"
 )
@@ -57,6 +64,8 @@ def pool_status(
         verdicts = {"Ready": _as_autoscaled(ready, staying), AUTOSCALED: scale.verdict}
     if vllm:
         verdicts["ToolCalling"] = _TOOLS if vllm.tool_call_parser else _NO_TOOLS
+    if isinstance(workload, dict) and splits_store(workload):
+        verdicts["ResponsesStore"] = _SPLIT_STORE
     status = PoolStatus(
         observed_generation=item["metadata"]["generation"],
         conditions=conditions_for(item, verdicts | warning_about(key, routing), now),
@@ -98,12 +107,13 @@ def _replicas_ready(
         return Verdict(False, "ScaledToZero", "The pool is skipped until replicas is raised")
     ready = sum(map(is_ready, pods))
     count = f"{min(ready, wanted)} of {wanted} replicas are ready"
+    # With a surge, the old replicas stay ready beside a new one that cannot start.
+    for pod in pods:
+        if not is_ready(pod) and (trouble := trouble_of(pod, vllm)):
+            if draining and trouble.reason == "NoFreeGPU":
+                trouble = _WAITING_FOR_DRAIN
+            return trouble._replace(message=f"{count}. {trouble.message}")
     if ready < wanted:
-        for pod in pods:
-            if not is_ready(pod) and (trouble := trouble_of(pod, vllm)):
-                if draining and trouble.reason == "NoFreeGPU":
-                    trouble = _WAITING_FOR_DRAIN
-                return trouble._replace(message=f"{count}. {trouble.message}")
         if (failure := condition(deployment, "ReplicaFailure")).get("status") == "True":
             return Verdict(False, "PodsRefused", f"{count}. {failure['message']}")
         overdue = condition(deployment, "Progressing").get("reason") == "ProgressDeadlineExceeded"
@@ -114,6 +124,7 @@ def _replicas_ready(
         progress.get("observedGeneration") != deployment["metadata"]["generation"]
         or progress.get("updatedReplicas") != wanted
         or progress.get("readyReplicas") != wanted
+        or len(pods) > wanted
     ):
         return Verdict(False, "RollingOut", f"{count}. The latest change is being rolled out")
     return Verdict(True, "ReplicasReady", count)

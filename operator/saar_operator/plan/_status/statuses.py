@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 from saar_operator.plan._publish.routing import Routing
 from saar_operator.plan._scaling.courses import Scale
+from saar_operator.plan._status.adapter_status import adapter_status
 from saar_operator.plan._status.caller_status import caller_status
 from saar_operator.plan._status.decision_status import decision_status
 from saar_operator.plan._status.pool_status import pool_status
 from saar_operator.plan._status.traffic import caller_traffic, decision_traffic, pool_traffic
 from saar_operator.plan._verdicts import Verdict
 from saar_operator.plan.snapshot import Snapshot
-from saar_operator.status import Status, Written
+from saar_operator.status import PoolStatus, Status, Written
 from saar_router.cluster._contract.report import Report, Traffic
 from saar_router.cluster._kube.kinds import CALLER, MODEL_POOL, ROUTING_DECISION, Object
 from saar_router.resources._kinds import KINDS
@@ -39,6 +40,15 @@ class _Builders(NamedTuple):
 
 
 def _of_pool(name: str, item: Object, found: Evidence) -> Status:
+    if "adapter" not in item["spec"]:
+        return _of_base(name, item, found)
+    host, pools = item["spec"]["adapter"]["pool"], found.snapshot.pools
+    base = _of_base(host, pools[host], found) if host in pools else None
+    answers = list(filter(None, found.reports))
+    return adapter_status(item, found.routing, found.snapshot, base, answers, found.now)
+
+
+def _of_base(name: str, item: Object, found: Evidence) -> PoolStatus:
     pods, answers = found.snapshot.pods_ever_of(name), list(filter(None, found.reports))
     return pool_status(
         item, found.routing, found.workloads[name], pods, answers, found.now, found.scales.get(name)

@@ -92,6 +92,13 @@ class NeedReport(Struct):
     pools: dict[str, Need] = {}
 
 
+class AdapterFigures(Struct):
+    holders: list[str] = []
+    """The ids of the healthy replicas that hold it from its current source."""
+    failures: dict[str, str] = {}
+    """Why it did not load, by the replica's id."""
+
+
 class Report(Struct):
     generations: dict[str, int] = {}
     """What this router has loaded of each pool and decision, by UID: a name may be used anew."""
@@ -101,6 +108,7 @@ class Report(Struct):
     """Only when asked for, and while the shared memory answers."""
     replicas: dict[str, ReplicaFigures] = {}
     """By id, for the pool that was asked about."""
+    adapters: dict[str, AdapterFigures] = {}
 
     def has_loaded(self, item: Object) -> bool:
         return bool(self.generations.get(item["metadata"]["uid"]) == item["metadata"]["generation"])

@@ -38,6 +38,8 @@ class Placement(NamedTuple):
 
 def usable(occupancy: Occupancy, ticket: Ticket) -> list[Replica]:
     replicas = (seat.replica for seat in occupancy.seats.values())
+    if ticket.pool and ticket.pool.spec.adapter:
+        replicas = (r for r in ticket.pool.replicas if r.id in occupancy.seats)
     if ticket.pinned:
         return [r for r in replicas if r.id == ticket.warm]
     untried = (r for r in replicas if r.id not in ticket.avoid and not r.starting)

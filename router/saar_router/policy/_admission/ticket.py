@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from saar_router.policy._admission.cache import Context
+from saar_router.policy.state import Pool
 
 
 class Hold(StrEnum):
@@ -52,6 +53,8 @@ class Ticket:
     """`warm` stores state that the call needs."""
     locked: bool = False
     """A draining replica may take it."""
+    pool: Pool | None = None
+    """What it calls. An adapter shares its base's queue, but only some replicas may hold it."""
     avoid: Collection[str] = ()
     draw: float = 0.0
     aside: bool = False

@@ -19,6 +19,7 @@ def awaits_replica(situation: Situation, refusal: Refusal) -> bool:
         and pool is not None
         and bool(pool.spec.autoscaling or (pool.spec.queue and pool.spec.queue.max_wait_seconds))
         and not situation.failed
+        and not pool.load_failed
         and all(replica.draining and not refusal.lock for replica in pool.replicas)
     )
 
@@ -33,6 +34,7 @@ def ticket_for(
     known = (recall.call_owner, recall.session)
     ticket = Ticket(
         session=turn.session_key,
+        pool=outcome.pool,
         caller=turn.caller,
         priority=turn.priority,
         estimate=max(1, turn.context_tokens),
@@ -44,6 +46,8 @@ def ticket_for(
         arrived=earlier.arrived if earlier else now,
         since=earlier.since if earlier else now,
     )
+    if ticket.session and outcome.pool.spec.adapter:
+        ticket.session += f"/{pool}"  # What the base has cached is of no use to an adapter.
     if isinstance(outcome, Choice):
         ticket.locked = outcome.locked or outcome.replica.draining
         ticket.patience = _patience(situation, outcome)

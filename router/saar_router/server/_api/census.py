@@ -8,6 +8,7 @@ import msgspec
 from saar_router._outcomes.figures import Figures
 from saar_router.cluster._contract.pods import pod_uid
 from saar_router.cluster._contract.report import (
+    AdapterFigures,
     DecisionFigures,
     OutcomeFigures,
     PoolFigures,
@@ -22,6 +23,7 @@ from saar_router.resources._teams import is_of_team
 from saar_router.resources.decision import SessionRules
 from saar_router.server._api.host import ApiHost
 from saar_router.server._observers import presence
+from saar_router.upstream._fleet.shelf import lora_of
 
 
 class Census:
@@ -66,11 +68,26 @@ class Census:
             for replica in pool.replicas
         }
 
+    def adapters(self) -> dict[str, AdapterFigures]:
+        fleet, figures = self._service.fleet, {}
+        for base, adapters in fleet.adapters.items():
+            shelves = fleet.shelves(base)
+            for pool in adapters:
+                lora = lora_of(pool.spec)
+                figures[pool.name] = AdapterFigures(
+                    holders=[r.id for r, shelf in shelves if r.healthy and shelf.holds(lora)],
+                    failures={
+                        r.id: s.failures[lora].cause for r, s in shelves if lora in s.failures
+                    },
+                )
+        return figures
+
     async def has_drained(self, uid: str) -> bool:
-        for pool in self._service.fleet.pools.values():
-            for replica in pool.replicas:
-                if pod_uid(replica) == uid:
-                    return replica.draining and not await self._is_needed(pool, replica)
+        """A replica may serve several pools: its own, and the adapters that it holds."""
+        pools = self._service.fleet.pools.values()
+        for pool, replica in [(p, r) for p in pools for r in p.replicas if pod_uid(r) == uid]:
+            if not replica.draining or await self._is_needed(pool, replica):
+                return False
         return True
 
     async def _is_needed(self, pool: Pool, replica: Replica) -> bool:

@@ -39,6 +39,7 @@ def cluster_routes(service: ApiHost) -> APIRouter:
                 name: sum(replica.healthy for replica in each.replicas)
                 for name, each in service.fleet.pools.items()
             },
+            adapters=census.adapters(),
         )
         with suppress(MemoryUnavailable):
             if traffic:

@@ -126,13 +126,16 @@ class Metrics:
         zeros = list(_BORN_AT_ZERO)
         for name, pool in self._fleet.pools.items():
             zeros += [("locks_refused", name, "owner_unavailable"), ("failed_attempts", name)]
-            gauges["pool_requests_in_flight", name] = sum(r.load for r in pool.replicas)
+            if not pool.spec.adapter:
+                gauges["pool_requests_in_flight", name] = sum(r.load for r in pool.replicas)
             gauges["pool_healthy_replicas", name] = sum(r.healthy for r in pool.replicas)
             for replica in pool.replicas:
                 # /metrics takes no key, and a gateway's path can name an account.
                 series = "replica_healthy", name, urlsplit(replica.url).netloc
                 gauges[series] = min(gauges.get(series, 1), int(replica.healthy))
         for name, queue in self.queues.items():
+            if self._fleet.pools[name].spec.adapter:
+                continue  # A sum over pools must count its base's queue once.
             figures = queue.figures()
             gauges["pool_waiting_turns", name] = len(queue.admission.line)
             if figures.capacity_tokens:

@@ -86,7 +86,8 @@ class AdapterKeeper:
         wanted, shelf, now = self._wanted(), self._shelf, time.monotonic()
         self._wanted_at |= {lora.name: now for lora in wanted}
         missing = [lora for lora in wanted if not shelf.holds(lora)]
-        shelf.failures = {lora: shelf.failures[lora] for lora in shelf.failures.keys() & missing}
+        for lora in shelf.failures.keys() - missing:
+            self._note_failure(lora, None)
         for name in [n for n, at in self._wanted_at.items() if now - at > _UNLOAD_AFTER_SECONDS]:
             del self._wanted_at[name]
             await self._unload(name)
@@ -108,13 +109,19 @@ class AdapterKeeper:
             cause = _cause(error)
         await self._look()  # After a refusal too: another router may have been first.
         if self._shelf.holds(lora):
-            self._shelf.failures.pop(lora, None)
+            self._note_failure(lora, None)
             log.info("%s has loaded the adapter %s", place, lora.name)
             return
         if earlier is None or earlier.cause != cause:
             log.warning("%s cannot load the adapter %s: %s", place, lora.name, cause)
         pause = min(_LONGEST_PAUSE_SECONDS, 2 * earlier.pause if earlier else _LOOK_SECONDS)
-        self._shelf.failures[lora] = Failure(cause, pause, time.monotonic() + pause)
+        self._note_failure(lora, Failure(cause, pause, time.monotonic() + pause))
+
+    def _note_failure(self, lora: Lora, failure: Failure | None) -> None:
+        self._shelf.failures.pop(lora, None)
+        if failure:
+            self._shelf.failures[lora] = failure
+        self._fleet.list_adapters()
 
     async def _load(self, lora: Lora) -> None:
         fields = {"lora_name": lora.name, "lora_path": lora.source}

@@ -51,7 +51,7 @@ async def ask_judge(errand: Errand, pool: Pool, prompt: JudgePrompt, seconds: fl
         return Judgement(error="no_replica")
     if (queue := errand.queues.get(pool.name)) is None:
         return await _judge(errand, pool, replica, prompt, started, seconds)
-    ticket = Ticket(draw=draw, patience=seconds, arrived=started, since=started)
+    ticket = Ticket(pool=pool, draw=draw, patience=seconds, arrived=started, since=started)
     queue.join(ticket)
     try:
         while ticket.answer is None:

@@ -13,6 +13,7 @@ from saar_router.resources.configuration import Configuration
 from saar_router.resources.pool import Api
 from saar_router.upstream._fleet.health import Health
 from saar_router.upstream._fleet.pool_record import PoolRecord
+from saar_router.upstream._fleet.shelf import Shelf, lora_of
 
 # Clients retry sooner. After a longer quiet, a new failure is no proof of one long outage.
 OUTAGE_GAP_SECONDS = 60
@@ -101,14 +102,16 @@ class Fleet:
     def list_adapters(self) -> None:
         """An adapter's replicas are those of its base that have it, from whatever source."""
         for base, adapters in self.adapters.items():
+            shelves = self.shelves(base)
             for pool in adapters:
-                pool.replicas = [
-                    replica
-                    for replica in self.pools[base].replicas
-                    if pool.spec.model in self.health[base, replica.id].shelf.sources
-                ]
+                lora = lora_of(pool.spec)
+                pool.replicas = [r for r, shelf in shelves if lora.name in shelf.sources]
+                pool.load_failed = any(lora in shelf.failures for _, shelf in shelves)
         self.refresh()
         self.on_change()
+
+    def shelves(self, base: str) -> list[tuple[Replica, Shelf]]:
+        return [(r, self.health[base, r.id].shelf) for r in self.pools[base].replicas]
 
     def refresh(self) -> None:
         now = time.monotonic()

@@ -49,7 +49,10 @@ class Queues:
             await self._board.close()
 
     def _follow_fleet(self) -> None:
-        pools = self._dispatcher.fleet.pools
+        fleet = self._dispatcher.fleet
+        pools = {name: pool for name, pool in fleet.pools.items() if not pool.spec.adapter}
+        for name in self._queues.keys() - self._pools.keys():
+            del self._queues[name]  # An adapter's, which may have gone with it.
         queued = {n: p for n, p in pools.items() if _has_queue(p.spec)}
         for name, before in self._pools.items():
             # After a reload, a waiting turn's pool, key or decision may no longer be its own.
@@ -67,6 +70,7 @@ class Queues:
                     self._sharing[name] = Sharing(self._board, name, queue)
                 work[name] = self._sharing[name].run
         self.needs.follow(pools)
+        self._share_with_adapters()
         for pool in filter(is_metered, pools.values()):
             work[self.needs] = self.needs.run
             ask = poll if pool.spec.queue or pool.spec.autoscaling else learn_size
@@ -78,6 +82,11 @@ class Queues:
             self._tasks.pop(key).cancel()
         for key in work.keys() - self._tasks.keys():
             self._tasks[key] = self._spawn(work[key]())
+
+    def _share_with_adapters(self) -> None:
+        for base, adapters in self._dispatcher.fleet.adapters.items():
+            if base in self._queues:
+                self._queues.update((pool.name, self._queues[base]) for pool in adapters)
 
     def _measure(self, pool: str, replica: str, reading: Reading | None) -> None:
         self.needs.measure(pool, replica, reading)
