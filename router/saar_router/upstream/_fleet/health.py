@@ -23,10 +23,6 @@ class Health:
     listed_ready: bool = True
     """What Kubernetes says of the pod."""
     reported_window: int | None = None
-<<<<<<< Updated upstream
-=======
-    shelf: Shelf = field(default_factory=Shelf, init=False)
->>>>>>> Stashed changes
     probe_at: float = 0.0
     probe_was_down: bool = False
     _failures: int = 0
