@@ -10,6 +10,10 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
+# For a cluster whose pods have an IPv6 address first: routers, the operator and vLLM then listen
+# on it. Changing this replaces the vLLM pods.
+ipv6: false
+
 router:
   replicas: 2
   # While Redis is out of reach, a locked turn whose owner is unknown gets 503 (hold) or is

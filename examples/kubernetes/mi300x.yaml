@@ -21,10 +21,9 @@ spec:
         {"rope_parameters": {"rope_type": "yarn", "factor": 4.0, "rope_theta": 1000000,
         "original_max_position_embeddings": 32768}, "max_position_embeddings": 131072}
     resources:
-      requests: {cpu: 4, memory: 32Gi}
-    # With AMD's node labeller, this keeps the pool on MI300X:
-    # placement: {nodeSelector: {amd.com/gpu.device-id: "74a1"}}
-    # Without a cache, each new pod downloads the weights:
+      requests: {cpu: 4, memory: 32Gi, ephemeral-storage: 40Gi}
+    # eight-gpus.yaml shows how to keep a pool on one kind of GPU.
+    # Without a cache, each new pod downloads the weights into its ephemeral storage:
     # modelCache: {claimName: models}
 ---
 apiVersion: saar.dev/v1alpha1
@@ -47,7 +46,7 @@ spec:
         {"rope_parameters": {"rope_type": "yarn", "factor": 4.0, "rope_theta": 1000000,
         "original_max_position_embeddings": 32768}, "max_position_embeddings": 131072}
     resources:
-      requests: {cpu: 8, memory: 96Gi}
+      requests: {cpu: 8, memory: 96Gi, ephemeral-storage: 100Gi}
 ---
 apiVersion: saar.dev/v1alpha1
 kind: RoutingDecision

@@ -24,7 +24,8 @@ def archives(request):
 
     def build():
         host.install_runtime()
-        images.export_images(folder)
+        files = {test.path.name for test in request.session.items}
+        images.export_images(folder, with_release="test_real_upgrade.py" in files)
         return folder
 
     with TemporaryDirectory(prefix="saar-images-") as folder, ThreadPoolExecutor(1) as thread:

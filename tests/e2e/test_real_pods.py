@@ -5,21 +5,27 @@ The tests share that installation and run in the file's order.
 
 import json
 import secrets
+import shlex
 import time
+from dataclasses import replace
 
 import pytest
 
-from tests.e2e.harness.cluster import eventually
-from tests.e2e.harness.installation import installed
-from tests.e2e.harness.objects import await_reason, decision, external_pool
+from tests.e2e.harness.cluster import CommandFailed, eventually
+from tests.e2e.harness.installation import ROUTERS, installed
+from tests.e2e.harness.objects import adapter_pool, await_reason, decision, external_pool
 
 # The first test's time includes building the images.
 pytestmark = pytest.mark.timeout(1500)
 
 TOOLS = [{"type": "function", "function": {"name": "search", "parameters": {"type": "object"}}}]
 QUESTION = [{"role": "user", "content": "Where is the bug?"}]
-ROUTERS = "app.kubernetes.io/component=router"
 DRAIN_TIMEOUT = 300
+AS_ON_OPENSHIFT = [
+    f"{part}.podSecurityContext.{setting}"
+    for part in ("router", "operator", "redis")
+    for setting in ("runAsUser=1000680000", "runAsGroup=0", "fsGroup=1000680000")
+]
 # Every decision needs this: a drain waits for the most patient one that uses the pool.
 SOON_IDLE = {"idleTimeoutSeconds": 10}
 
@@ -71,17 +77,9 @@ def scale_pool_up(saar, name, replicas):
     eventually(lambda: status(saar, f"deployment/{name}")["readyReplicas"] == replicas)
 
 
-def assert_undisturbed(traffic):
-    print(f"{len(traffic.turns)} requests, {len(traffic.locked)} of them locked")
-    assert traffic.failures == []
-    assert traffic.violations == []
-    assert {turn["lock"] for turn in traffic.locked} == {"model", "pod"}
-    assert {turn["owner"]["model"] for turn in traffic.locked} == {"org/small", "org/large"}
-
-
 @pytest.fixture(scope="module")
 def saar(real_cluster):
-    with installed(real_cluster) as saar:
+    with installed(real_cluster, *AS_ON_OPENSHIFT, "router.routingLog=true") as saar:
         saar.cluster.apply(
             pool(saar, "small", quality=0.6),
             pool(saar, "large", quality=0.9, gpus=2),
@@ -156,10 +154,10 @@ def test_an_external_pool_gets_its_key_only_from_a_labelled_secret(saar):
     cluster.apply(external_pool("frontier", "http://hosted:8000/v1", {"apiKey": api_key}))
     saar.wait("Ready", "pod/hosted")
 
-    await_reason(cluster, "modelpool/frontier", "Ready", "SecretNotFound")
+    advice = await_reason(cluster, "modelpool/frontier", "Ready", "SecretNotFound")["message"]
     assert saar.call("/v1/chat/completions", {"model": "frontier", "messages": QUESTION}).is_error
 
-    cluster.kubectl("label", "secret", "hosted", "saar.dev/secret=true")
+    replace(cluster, namespace="default").kubectl(*shlex.split(advice.partition("kubectl")[2]))
     eventually(lambda: chat(saar, "frontier"))
     served = [json.loads(line) for line in cluster.kubectl("logs", "hosted").splitlines()]
     assert {request["authorization"] for request in served} == {f"Bearer {key}"}
@@ -205,7 +203,7 @@ def test_scaling_down_and_rolling_the_routers_disturbs_no_session(saar):
         assert time.monotonic() - started < DRAIN_TIMEOUT, "the drain ended only at its deadline"
         eventually(lambda: routers.isdisjoint(saar.pods(ROUTERS)))
 
-    assert_undisturbed(traffic)
+    traffic.assert_undisturbed()
     assert {stream["pod"] for stream in streams} == replicas
     assert all(stream["finished"] for stream in streams), streams
 
@@ -231,16 +229,12 @@ def test_routers_follow_replicas_while_the_operator_is_down(saar):
         saar.cluster.apply(decision("later", "large", models=["later"], session=SOON_IDLE))
         saar.wait("Programmed", "routingdecision/later")
         eventually(lambda: len(saar.pods("saar.dev/pool=large")) == 1)
-    assert_undisturbed(traffic)
+    traffic.assert_undisturbed()
 
 
-def test_locks_outlive_redis_an_upgrade_and_a_pools_rollout(saar):
-    generated = {"saar-api-keys": "keys", "saar-redis": "password", "saar-cluster-token": "token"}
-    before = {name: saar.secret(name, key) for name, key in generated.items()}
-    routers = set(saar.pods(ROUTERS))
+def test_locks_outlive_redis_and_a_one_replica_pool_updates_without_an_outage(saar):
     call = chat(saar, tools=TOOLS, x_session_id="loop", x_saar_demand="0")
     issuer, response_id = respond(saar, "0")
-    scale_pool_up(saar, "large", 2)
     replicas = set(saar.pods("saar.dev/pool=large"))
 
     saar.kill("redis")
@@ -255,12 +249,26 @@ def test_locks_outlive_redis_an_upgrade_and_a_pools_rollout(saar):
     eventually(lambda: all(saar.call("/v1/stats").is_success for _ in range(6)))
 
     with saar.sessions() as traffic:
-        saar.cluster.patch("modelpool", "large", {"spec": {"contextLength": 65536}})
-        saar.upgrade("router.routingLog=true")
-        eventually(lambda: routers.isdisjoint(saar.pods(ROUTERS)))
-        eventually(lambda: replicas.isdisjoint(saar.pods("saar.dev/pool=large")))
-    assert_undisturbed(traffic)
-    assert {name: saar.secret(name, key) for name, key in generated.items()} == before
+        update = {
+            "rollout": {"maxSurge": 1},
+            "args": ["--start-seconds=3"],
+            "maxAdapters": 2,
+            "podLabels": {"team": "platform"},
+            "serviceAccountName": "reader",
+            "volumes": [{"name": "notes", "configMap": {"name": "notes"}}],
+            "volumeMounts": [{"name": "notes", "mountPath": "/notes"}],
+        }
+        saar.cluster.kubectl("create", "serviceaccount", "reader")
+        saar.cluster.kubectl("create", "configmap", "notes", "--from-literal=text=mounted")
+        saar.cluster.patch("modelpool", "large", {"spec": {"vllm": update}})
+        # A decision would hide an outage by falling back to the other pool.
+        while replicas & set(saar.pods("saar.dev/pool=large")):
+            chat(saar, "large")
+            time.sleep(0.5)
+    traffic.assert_undisturbed()
+    ((name, pod),) = saar.pods("team=platform").items()
+    assert pod["spec"]["serviceAccountName"] == "reader"
+    assert saar.cluster.kubectl("exec", name, "--", "cat", "/notes/text") == "mounted"
     assert '"pool"' in saar.cluster.kubectl("logs", "-l", ROUTERS)
 
     result = chat(
@@ -271,9 +279,76 @@ def test_locks_outlive_redis_an_upgrade_and_a_pools_rollout(saar):
     assert respond(saar, "1", previous_response_id=response_id)[0] == issuer
 
 
+def test_an_adapter_comes_changes_and_goes_without_a_restart_and_outlives_one(saar):
+    cluster = saar.cluster
+    scale_pool_up(saar, "large", 2)
+    pods = set(saar.pods("saar.dev/pool=large"))
+
+    def restarts():
+        found = saar.pods("saar.dev/pool=large")
+        return {
+            name: p["status"]["containerStatuses"][0]["restartCount"] for name, p in found.items()
+        }
+
+    def is_served_everywhere(source):
+        served = [chat(saar, "sql").json()["served_by"] for _ in range(12)]
+        assert "org/large" not in {each["model"] for each in served}
+        return {(each["pod"], each["model"]) for each in served} == {(p, source) for p in pods}
+
+    cluster.apply(adapter_pool("sql", "large", "org/v1"), adapter_pool("odd", "small"))
+    await_reason(cluster, "modelpool/odd", "Ready", "NoRoomForAdapter")
+    assert "2 of 2" in await_reason(cluster, "modelpool/sql", "Ready", "AdapterLoaded")["message"]
+    eventually(lambda: is_served_everywhere("org/v1"))
+
+    cluster.apply(adapter_pool("sql", "large", "org/missing"))
+    failure = await_reason(cluster, "modelpool/sql", "Ready", "LoadFailed")
+    assert "No adapter found for org/missing" in failure["message"]
+    eventually(lambda: is_served_everywhere("org/v1"))
+    cluster.apply(adapter_pool("sql", "large", "org/v2"))
+    await_reason(cluster, "modelpool/sql", "Ready", "AdapterLoaded")
+    assert restarts() == dict.fromkeys(pods, 0)
+
+    victim, counts = min(pods), set()
+    cluster.kubectl("exec", victim, "--", "sh", "-c", "kill 1")
+    while not (restarts()[victim] and is_served_everywhere("org/v2")):
+        assert chat(saar, "sql").json()["served_by"]["model"] == "org/v2"
+        counts.add(status(saar, "modelpool/sql")["readyReplicas"])
+    assert 1 in counts
+    eventually(lambda: status(saar, "modelpool/sql")["readyReplicas"] == 2)
+
+    before = restarts()
+    cluster.kubectl("delete", "modelpool", "sql", "odd")
+    eventually(lambda: "unload" in cluster.kubectl("logs", victim, "--tail=1"))
+    assert restarts() == before
+
+
+def test_an_eviction_drains_sessions_and_the_budget_keeps_the_last_replica(saar):
+    pods = set(saar.pods("saar.dev/pool=large"))
+    eventually(lambda: status(saar, "pdb/large")["disruptionsAllowed"] == 1)
+    saar.cluster.kubectl("cordon", "--selector=kubernetes.io/hostname")
+    try:
+        with saar.sessions() as traffic:
+            evicted, response_id = respond(saar, "1")
+            saar.evict(evicted)
+            (other,) = pods - {evicted}
+            with pytest.raises(CommandFailed, match="disruption budget"):
+                saar.evict(other)
+            eventually(lambda: status(saar, "modelpool/large")["drainingReplicas"] == 1)
+            for _ in range(5):
+                pod, response_id = respond(saar, "0", previous_response_id=response_id)
+                assert pod == evicted
+                time.sleep(1)
+            assert respond(saar, "1")[0] == other
+            eventually(lambda: evicted not in saar.pods("saar.dev/pool=large"))
+    finally:
+        saar.cluster.kubectl("uncordon", "--selector=kubernetes.io/hostname")
+    traffic.assert_undisturbed()
+
+
 def test_uninstalling_leaves_nothing_behind_even_when_the_operator_goes_first(saar):
     cluster = saar.cluster
     saar.stop_client()
+    cluster.kubectl("delete", "--ignore-not-found", "serviceaccount/reader", "configmap/notes")
     cluster.helm("uninstall", "saar", "--wait")
     cluster.kubectl("delete", "modelpools,routingdecisions", "--all", "--timeout=30s")
 

@@ -96,7 +96,7 @@ class Toleration(Schema):
 
 class Placement(Schema):
     node_selector: Labels | None = None
-    """Labels that a replica's node must have, such as amd.com/gpu.device-id: "74a1"."""
+    """Labels that a replica's node must have, such as those of AMD's node labeller."""
 
     tolerations: Annotated[list[Toleration], Field(max_length=32)] | None = None
     """The node taints that replicas tolerate."""

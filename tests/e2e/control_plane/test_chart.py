@@ -146,6 +146,20 @@ def test_only_routers_get_the_databases_url_and_no_policy_keeps_them_from_it():
     )
 
 
+def test_one_value_moves_every_listener_to_ipv6():
+    assert router_env(render({}))["SAAR_HOST"] == "0.0.0.0"
+    assert router_env(render({"ipv6": True}))["SAAR_HOST"] == "::"
+    assert "SAAR_IPV6" in template({"ipv6": True})
+    assert "SAAR_IPV6" not in template({})
+
+
+def test_the_user_ids_can_be_left_to_openshift():
+    values = {part: {"podSecurityContext": None} for part in ("router", "operator", "redis")}
+    rendered = template(values)
+    assert not [field for field in ("runAsUser", "runAsGroup", "fsGroup") if field in rendered]
+    assert "runAsNonRoot: true" in rendered
+
+
 def test_an_autoscaler_alone_sets_the_number_of_routers():
     assert render({})["Deployment/saar-router"]["spec"]["replicas"] == 2
     assert "replicas" not in render(EVERYTHING)["Deployment/saar-router"]["spec"]

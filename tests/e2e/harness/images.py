@@ -6,12 +6,15 @@ from dataclasses import dataclass
 import yaml
 
 from demo.cache import CACHE, built_once
+from tests.e2e.harness import release
 from tests.e2e.harness.cluster import CHART, REPO, run
 from tests.support.redis import redis_bin
 
 SOURCES = REPO / "tests" / "e2e" / "images"
 WORK = CACHE / "images"
 AUTHORITIES = "/etc/ssl/certs/ca-certificates.crt"
+# pip trusts what this machine trusts, so that it works behind a proxy with its own authority.
+_TRUST = f"--volume={AUTHORITIES}:{AUTHORITIES}:ro"
 PACKAGES = ("base-passwd", "coreutils", "dash", "libstdc++6", "passwd", "python3-venv")
 BASE = "localhost/pause:e2e"
 REDIS = "localhost/redis:e2e"
@@ -28,6 +31,10 @@ class Images:
         return f"{self.prefix}/saar:e2e"
 
     @property
+    def released(self):
+        return f"{self.prefix}/saar:released"
+
+    @property
     def backend(self):
         return f"{self.prefix}/saar-backend:e2e"
 
@@ -35,21 +42,24 @@ class Images:
 LOCAL = Images("localhost")
 
 
-def export_images(folder):
+def export_images(folder, *, with_release=False):
     """Builds what has changed and writes one archive for each image to `folder`."""
     WORK.mkdir(parents=True, exist_ok=True)
     with (WORK / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         _build_all()
-        for number, image in enumerate((BASE, LOCAL.saar, LOCAL.backend, REDIS)):
+        wanted = [BASE, LOCAL.saar, LOCAL.backend, REDIS]
+        if with_release and release.is_in_history():
+            _build(LOCAL.released, SOURCES / "released.Dockerfile", release.source(), _TRUST)
+            wanted.append(LOCAL.released)
+        for number, image in enumerate(wanted):
             name = EXPORTED_AS.get(image, image)
             _buildah("push", image, f"docker-archive:{folder}/{number}.tar:{name}")
 
 
 def _build_all():
     _build(BASE, SOURCES / "base.Dockerfile", _debian())
-    # pip trusts what this machine trusts, so that it works behind a proxy with its own authority.
-    _build(LOCAL.saar, REPO / "Dockerfile", REPO, f"--volume={AUTHORITIES}:{AUTHORITIES}:ro")
+    _build(LOCAL.saar, REPO / "Dockerfile", REPO, _TRUST)
     _build(LOCAL.backend, SOURCES / "backend.Dockerfile", SOURCES)
     _build(REDIS, SOURCES / "redis.Dockerfile", redis_bin().parent)
     _buildah("rm", "--all")  # what an interrupted build left

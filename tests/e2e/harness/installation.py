@@ -14,6 +14,7 @@ from tests.e2e.harness.cluster import CHART, eventually
 from tests.e2e.harness.objects import vllm_pool
 
 AGENTS = Path(__file__).with_name("agents.py")
+ROUTERS = "app.kubernetes.io/component=router"
 
 
 @contextmanager
@@ -60,12 +61,6 @@ class Installation:
         flags = [f"--set={setting}" for setting in settings]
         self.cluster.helm("install", "saar", chart, "--wait", "--timeout=4m", *flags)
 
-    def upgrade(self, *settings):
-        """By the commands in the docs."""
-        self.cluster.kubectl("apply", "--server-side", "--force-conflicts", "-f", CHART / "crds")
-        flags = ["--wait", "--reset-then-reuse-values", *(f"--set={each}" for each in settings)]
-        self.cluster.helm("upgrade", "saar", CHART, *flags)
-
     def kill(self, component):
         """Deletes the component's pod by force, and leaves its return to Kubernetes."""
         (pod,) = self.pods(f"app.kubernetes.io/component={component}")
@@ -86,6 +81,12 @@ class Installation:
 
     def wait(self, condition, *objects):
         self.cluster.kubectl("wait", f"--for=condition={condition}", "--timeout=3m", *objects)
+
+    def evict(self, pod):
+        """As `kubectl drain` does. Raises CommandFailed if a disruption budget refuses."""
+        eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": pod}}
+        path = f"/api/v1/namespaces/{self.cluster.namespace}/pods/{pod}/eviction"
+        self.cluster.kubectl("create", "--raw", path, "-f", "-", stdin=json.dumps(eviction))
 
     def print_logs(self):
         """pytest shows them if the test fails."""
@@ -163,6 +164,13 @@ class Traffic:
         """Returns once the agents have made some requests in it."""
         self._process.stdin.write(name + "\n")
         eventually(lambda: sum(turn["phase"] == name for turn in list(self.turns)) >= 20)
+
+    def assert_undisturbed(self):
+        print(f"{len(self.turns)} requests, {len(self.locked)} of them locked")
+        assert self.failures == []
+        assert self.violations == []
+        assert {turn["lock"] for turn in self.locked} == {"model", "pod"}
+        assert {turn["owner"]["model"] for turn in self.locked} == {"org/small", "org/large"}
 
     @property
     def failures(self):

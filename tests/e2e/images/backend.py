@@ -6,6 +6,7 @@ it at once, so whatever survives a scale-down owes that to SAAR.
 
 A request with tools gets a tool call until its history holds two tool results in a row.
 A streamed reply lasts as many seconds as the request's `stream_seconds` says.
+It loads an adapter from any source whose name lacks `missing`.
 """
 
 import argparse
@@ -22,6 +23,7 @@ parser.add_argument("model")
 parser.add_argument("--port", type=int, default=8000)
 parser.add_argument("--crash", action="store_true")
 parser.add_argument("--start-seconds", type=float, default=0)
+parser.add_argument("--enable-lora", action="store_true")
 options, _ = parser.parse_known_args()
 time.sleep(options.start_seconds)
 if options.crash:
@@ -30,6 +32,7 @@ if options.crash:
 SERVED_BY = {"pod": socket.gethostname(), "model": options.model}
 PROMPT, CACHED, COMPLETION = 1000, 800, 10
 stored_responses = set()
+adapters = {}
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -38,7 +41,8 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         if self.path == "/v1/models":
-            self.reply(200, {"data": [{"id": options.model, "max_model_len": 131072}]})
+            cards = [{"id": n, "root": s, "parent": options.model} for n, s in adapters.items()]
+            self.reply(200, {"data": [{"id": options.model, "max_model_len": 131072}, *cards]})
         else:
             self.reply(200 if self.path == "/health" else 404, {})
 
@@ -46,12 +50,28 @@ class Handler(BaseHTTPRequestHandler):
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))
         authorization = self.headers["authorization"]
         print(json.dumps({"path": self.path, "authorization": authorization}))
-        if request["model"] != options.model:
+        model = request.get("model")
+        self.served_by = SERVED_BY | ({"model": adapters[model]} if model in adapters else {})
+        if self.path.endswith("load_lora_adapter"):
+            self.change_adapters(request)
+        elif model != options.model and model not in adapters:
             self.refuse(f"The model `{request['model']}` does not exist.")
         elif self.path == "/v1/responses":
             self.respond(request)
         else:
             self.chat(request)
+
+    def change_adapters(self, request):
+        name, source = request["lora_name"], request.get("lora_path")
+        if not (options.enable_lora and os.environ.get("VLLM_ALLOW_RUNTIME_LORA_UPDATING")):
+            return self.reply(404, {"detail": "Not Found"})
+        if source is None:
+            adapters.pop(name, None)
+        elif "missing" in source:
+            return self.refuse(f"No adapter found for {source}")
+        else:
+            adapters[name] = source
+        return self.reply(200, {})
 
     def respond(self, request):
         previous = request.get("previous_response_id")
@@ -75,7 +95,7 @@ class Handler(BaseHTTPRequestHandler):
                     "input_tokens_details": {"cached_tokens": CACHED},
                     "output_tokens": COMPLETION,
                 },
-                "served_by": SERVED_BY,
+                "served_by": self.served_by,
             },
         )
 
@@ -87,7 +107,7 @@ class Handler(BaseHTTPRequestHandler):
             call["function"] = {"name": "search", "arguments": "{}"}
             message, finish = message | {"content": None, "tool_calls": [call]}, "tool_calls"
         head = {"id": f"chatcmpl-{uuid.uuid4().hex}", "model": options.model}
-        head["served_by"] = SERVED_BY
+        head["served_by"] = self.served_by
         usage = {
             "prompt_tokens": PROMPT,
             "prompt_tokens_details": {"cached_tokens": CACHED},

@@ -22,6 +22,9 @@ spec:
           env:
             - {name: SAAR_HEALTH_PORT, value: "8081"}
             - {name: SAAR_TRAFFIC_INTERVAL, value: "{{ int .Values.operator.trafficIntervalSeconds }}"}
+            {{- if .Values.ipv6 }}
+            - {name: SAAR_IPV6, value: "true"}
+            {{- end }}
             {{- with .Values.operator.vllmImage }}
             - {name: SAAR_VLLM_IMAGE, value: {{ quote . }}}
             {{- end }}

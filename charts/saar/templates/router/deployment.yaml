@@ -38,7 +38,7 @@ spec:
           {{- include "saar.image" . | nindent 10 }}
           command: [saar, serve, --namespace, {{ .Release.Namespace | quote }}]
           env:
-            - {name: SAAR_HOST, value: 0.0.0.0}
+            - {name: SAAR_HOST, value: {{ if .Values.ipv6 }}"::"{{ else }}0.0.0.0{{ end }}}
             - {name: SAAR_PORT, value: "8080"}
             - {name: SAAR_ON_MEMORY_LOSS, value: {{ $router.onMemoryLoss }}}
             - {name: SAAR_SHUTDOWN_DELAY, value: "{{ int $router.shutdownDelaySeconds }}"}
