@@ -148,11 +148,9 @@ def test_the_count_follows_the_sessions_cache_and_holds_through_faults(site):
     cluster, bounds = site.cluster, {"maxReplicas": 8, "idleSeconds": 600}
     site.program(vllm_pool("busy", autoscaling=bounds))
     play_replica(cluster, "busy", site.backend(vllm_page(10_000), prompt=4000))
-    agents = [Agent(site.routers[0], model="busy") for _ in range(5)]
     for each in site.routers * 2:
-        for agent in agents:
-            agent.router = each
-            assert agent.say("Go on").is_success
+        for session in "abcde":
+            assert Agent(each, session=session, model="busy").say("lorem ipsum " * 1333).is_success
 
     eventually(lambda: site.wanted("busy") == [3, 3])
     site.await_replicas("busy", 3)

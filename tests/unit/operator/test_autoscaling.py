@@ -141,7 +141,8 @@ class Operator:
         return found.model_dump(exclude_none=True)
 
     def says(self, kind):
-        (found,) = (each for each in self.status()["conditions"] if each["type"] == kind)
+        self.item["status"] = self.status()
+        (found,) = (each for each in self.item["status"]["conditions"] if each["type"] == kind)
         return found["status"], found["reason"]
 
 
@@ -164,6 +165,7 @@ def test_a_loading_replica_lives_until_its_startup_timeout(pods, lives):
 def test_a_restart_keeps_the_count_and_the_status():
     first = Operator(1, [pod()])
     assert first.run(STEP, needing(3)) == 3
+    first.says("Ready")
     second = Operator(3, [pod()], first.status())
     assert second.run(DOWN_SECONDS, needing(1)) == 3
     assert second.status() == first.status()
@@ -180,10 +182,14 @@ def test_status_says_what_the_pool_does_and_why():
     assert empty.says("Autoscaled") == ("False", "NoReport")
 
     busy = Operator(1, [pod()])
+    busy.run(STEP, needing(1))
+    assert busy.says("Ready") == ("True", "ReplicasReady")
     busy.run(STEP, needing(5))
     assert busy.says("Ready") == ("True", "ScalingUp")
     assert busy.says("Autoscaled") == ("False", "AtMaxReplicas")
     assert busy.status()["wantedReplicas"] == 4
+    busy.item["metadata"]["generation"] += 1
+    assert busy.says("Ready") == busy.says("Ready") == ("False", "Starting")
 
 
 def test_each_change_of_the_count_makes_one_event():

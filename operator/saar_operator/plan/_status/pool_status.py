@@ -61,7 +61,7 @@ def pool_status(
         ready = _endpoints_ready(item, reports)
     verdicts = {"Ready": ready}
     if scale:
-        verdicts = {"Ready": _as_autoscaled(ready, staying), AUTOSCALED: scale.verdict}
+        verdicts = {"Ready": _as_autoscaled(ready, item, staying), AUTOSCALED: scale.verdict}
     if vllm:
         verdicts["ToolCalling"] = _TOOLS if vllm.tool_call_parser else _NO_TOOLS
     if isinstance(workload, dict) and splits_store(workload):
@@ -83,15 +83,21 @@ def pool_status(
     )
 
 
-def _as_autoscaled(ready: Verdict, pods: Sequence[Object]) -> Verdict:
+def _as_autoscaled(ready: Verdict, item: Object, pods: Sequence[Object]) -> Verdict:
+    """A change of the count is no outage, so Ready does not flap with the load. An edit may be."""
     if ready.reason == "ScaledToZero":
         return _ASLEEP
-    if ready.reason != "Starting":
+    before = condition(item, "Ready")
+    was_in_order = before.get("observedGeneration") == item["metadata"]["generation"] and (
+        before["status"] == "True" or before["reason"] in (_ASLEEP.reason, "Waking")
+    )
+    if not was_in_order or ready.reason not in ("Starting", "RollingOut"):
         return ready
-    # A pool that grows serves all the while, and its Ready must not flap with its load.
-    if any(map(is_ready, pods)):
+    if not any(map(is_ready, pods)):
+        return ready._replace(reason="Waking")
+    if ready.reason == "Starting":
         return ready._replace(holds=True, reason="ScalingUp")
-    return ready._replace(reason="Waking")
+    return Verdict(True, "ReplicasReady", ready.message.partition(". ")[0])
 
 
 def _replicas_ready(

@@ -20,6 +20,7 @@ _BOARD = "/needs"
 """No pool can have this name. One board serves all pools, so that a look is one call to Redis."""
 _LOOK_SECONDS = 0.5
 _POST_SECONDS = 1
+_STALE_SECONDS = 3
 _SHORTEST_LIVE_SECONDS = 3
 """A wish must last until the operator has asked."""
 
@@ -45,7 +46,7 @@ class Needs:
 
     def of_pools(self) -> dict[str, Need]:
         now = time.monotonic()
-        is_partial = bool(self._board) and now - self._traded_at > _SHORTEST_LIVE_SECONDS
+        is_partial = bool(self._board) and now - self._traded_at > _STALE_SECONDS
         return {
             name: meter.need(now, is_partial=is_partial) for name, meter in self._meters.items()
         }
