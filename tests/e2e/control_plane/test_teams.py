@@ -6,6 +6,7 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
+import yaml
 
 from tests.e2e.control_plane.api_proxy import api_proxy
 from tests.e2e.control_plane.processes import operator, router
@@ -102,8 +103,9 @@ def test_one_teams_mistakes_stay_its_own(site):
         decision("general", "medium", matches=[{"regex": "(?<=a)b"}]),
         decision("costly", "medium", matches=[{"regex": r"\pL{900}"}]),
         decision("huge", "medium", matches=bulk),
-        *(decision(f"many-{number}", "medium", priority=-1) for number in range(70)),
     )
+    many = [decision(f"many-{number}", "medium", priority=-1) for number in range(64)]
+    site.payments.kubectl("create", "--validate=false", "-f", "-", stdin=yaml.safe_dump_all(many))
 
     steer(site.search, "medium")
     await_reason(site.home, "caller/payments", "NamespacesWatched", "TooManyDecisions")

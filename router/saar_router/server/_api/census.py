@@ -9,6 +9,7 @@ from saar_router._outcomes.figures import Figures
 from saar_router.cluster._contract.pods import pod_uid
 from saar_router.cluster._contract.report import (
     AdapterFigures,
+    CallerFigures,
     DecisionFigures,
     OutcomeFigures,
     PoolFigures,
@@ -55,6 +56,10 @@ class Census:
                 name: await self._decision_figures(name, group, outcomes.get(name))
                 for name, group in (quiet | grouped(totals, "decision")).items()
                 if name in self._decisions
+            },
+            callers={
+                name: CallerFigures(balance.spent, balance.amount, balance.resets_at)
+                for name, balance in self._service.limits.balances().items()
             },
         )
 
