@@ -24,7 +24,15 @@ class StartError(Exception):
     pass
 
 
-def free_port() -> int:
+def free_port(wanted: int = 0) -> int:
+    """Any free port, or `wanted`, raising OSError if that is taken."""
+    if not wanted:
+        return _reserved_port()
+    with socket.create_server(("127.0.0.1", wanted)):
+        return wanted
+
+
+def _reserved_port() -> int:
     """One that nothing else is given before its server has started, or while that restarts.
 
     It lies below the ports that the system hands out. Holding the UDP port of the same number
