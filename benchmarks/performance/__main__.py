@@ -26,7 +26,8 @@ def _options() -> argparse.Namespace:
         parser.add_argument(f"--{name}", nargs="+", choices=list(choices), default=list(choices))
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=1.5, help="the length of one run")
-    parser.add_argument("--also", type=Path, metavar="SAAR", help="another install's saar command")
+    also = "the saar commands of other installs, each run as the first of --routers is"
+    parser.add_argument("--also", type=Path, nargs="+", default=[], metavar="SAAR", help=also)
     options = parser.parse_args()
     if options.repeats < 1 or options.seconds <= 0:
         parser.error("--repeats and --seconds must be above 0")
@@ -46,8 +47,9 @@ def main() -> None:
     if "peers" in options.parts:
         with Bench() as bench:
             routers = [ROUTERS[name] for name in options.routers]
-            if options.also:
-                routers.append(Router("SAAR, other", partial(Bench.saar, program=options.also)))
+            for number, program in enumerate(options.also, start=1):
+                name, start, _ = routers[0]
+                routers.append(Router(f"{name} / other {number}", partial(start, program=program)))
             comparison = Comparison(bench, routers, [WORKLOADS[n] for n in options.workloads])
             comparison.run(repeats, seconds)
             comparison.report()

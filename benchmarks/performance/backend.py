@@ -83,6 +83,11 @@ _REPLIES = {
     ),
 }
 _MODELS = _whole(msgspec.json.encode({"data": [{"id": MODEL, "object": "model"}]}))
+_METRICS = _whole(
+    b'vllm:cache_config_info{block_size="16",num_gpu_blocks="100000000"} 1\n'
+    b"vllm:kv_cache_usage_perc 0\nvllm:num_requests_running 0\nvllm:num_requests_waiting 0\n"
+)
+"""A cache that holds every session, so that a queue does its bookkeeping and no turn waits."""
 _STREAM_HEAD = (
     b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n"
 )
@@ -111,6 +116,9 @@ class _Backend(asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         self._parser.feed_data(data)
 
+    def on_url(self, url: bytes) -> None:
+        self._url = url
+
     def on_body(self, body: bytes) -> None:
         if self._script is None:
             self._searched = self._searched[-20:] + body
@@ -120,7 +128,7 @@ class _Backend(asyncio.Protocol):
     def on_message_complete(self) -> None:
         script, self._script, self._searched = self._script, None, b""
         if script is None:
-            self._transport.write(_MODELS)
+            self._transport.write(_METRICS if self._url == b"/metrics" else _MODELS)
             return
         self._id = b"chatcmpl-%032x" % next(_ids)
         if script in _REPLIES:

@@ -30,9 +30,11 @@ class Router(NamedTuple):
 
 ROUTERS = {
     "saar": Router("SAAR", Bench.saar),
+    "saar-all": Router("SAAR, all on", partial(Bench.saar, everything=True)),
     "saar-local": Router("SAAR, no Redis", partial(Bench.saar, with_redis=False)),
     "switchyard": Router("Switchyard", Bench.switchyard),
     "vllm-router": Router("vllm-router", Bench.vllm_router, translates=False),
+    "sglang-router": Router("sglang-router", Bench.sglang_router, translates=False),
     "litellm": Router("LiteLLM", Bench.litellm),
     "nginx": Router("nginx", Bench.nginx, translates=False),
 }
@@ -155,9 +157,11 @@ class Comparison:
             ratios = [ours / theirs for ours, theirs in pairs]
             return f"{statistics.median(ratios):#.2g}" if ratios else NOT_MEASURED
 
-        pairs = [("SAAR", peer) for peer in ("Switchyard", "vllm-router", "LiteLLM")]
-        variants = [r.name for r in self._servers if r.name.startswith("SAAR, ")]
-        pairs += [(name, "Switchyard") for name in variants]
+        names = [router.name for router in self._servers]
+        pairs = [(name, "Switchyard") for name in names if name.startswith("SAAR")]
+        pairs += [("SAAR, all on", peer) for peer in ("vllm-router", "sglang-router", "LiteLLM")]
+        pairs += [(name, name.rpartition(" / ")[0]) for name in names if " / " in name]
+        pairs = [pair for pair in pairs if set(pair) <= set(names)]
         rows = dict.fromkeys(row for row, _ in self._cpu)
         print_table(
             "Ratios of CPU per request",

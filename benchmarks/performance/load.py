@@ -13,13 +13,13 @@ from benchmarks.performance.backend import FIRST_WORD, LAST_WORD
 from benchmarks.performance.workloads import Workload
 
 API_KEY = "sk-benchmark"
-"""LiteLLM wants one; the others ignore it."""
+"""LiteLLM wants one, as does SAAR with everything on. The others ignore it."""
 
 _RESPONSE_SECONDS = 120
 _HEAD = (
     "POST {path} HTTP/1.1\r\nhost: 127.0.0.1\r\nuser-agent: benchmark\r\naccept: */*\r\n"
     "authorization: Bearer {key}\r\nanthropic-version: 2023-06-01\r\nx-session-id: {session}\r\n"
-    "content-type: application/json\r\ncontent-length: {length}\r\n\r\n"
+    "x-saar-user: ada\r\ncontent-type: application/json\r\ncontent-length: {length}\r\n\r\n"
 )
 
 

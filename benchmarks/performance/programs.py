@@ -10,6 +10,7 @@ from demo.conda import conda_bin
 NGINX = "nginx ==1.31.1"
 SWITCHYARD = "nemo-switchyard==0.3.0"
 VLLM_ROUTER = "vllm-router==0.1.17"
+SGLANG_ROUTER = "sglang-router==0.3.2"
 LITELLM = "litellm[proxy]==1.108.22"
 
 

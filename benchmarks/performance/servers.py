@@ -20,6 +20,7 @@ from benchmarks.performance import programs
 from benchmarks.performance.backend import MODEL
 from benchmarks.performance.load import API_KEY
 from demo.processes import free_port, running
+from tests.support.postgres import PostgresServer
 from tests.support.redis import RedisServer
 
 _SAAR = Path(sys.executable).with_name("saar")
@@ -82,12 +83,24 @@ class Bench(ExitStack):
         return self
 
     def saar(
-        self, *, with_redis: bool = True, more_manifests: Sequence[str] = (), program: Path = _SAAR
+        self,
+        *,
+        with_redis: bool = True,
+        everything: bool = False,
+        more_manifests: Sequence[str] = (),
+        program: Path = _SAAR,
     ) -> Server:
+        """`everything` adds keys, a Caller's budget and limits, PostgreSQL and queues."""
         port = free_port()
         command = [program, "serve", "--port", port]
+        queue = "queue: {maxWaitSeconds: 120}" if everything else ""
         for name in ("saar.yaml", *more_manifests):
-            command += ["-f", self._config(name, port)]
+            command += ["-f", self._config(name, port, queue=queue)]
+        postgres = self.enter_context(PostgresServer()) if everything else None
+        if postgres:
+            (keys := self._folder / "keys").write_text(f"benchmark:{API_KEY}\n")
+            command += ["-f", self._config("caller.yaml", port), "--api-keys-file", keys]
+            command += ["--database-url", postgres.url()]
         redis = self.enter_context(RedisServer(self._folder)) if with_redis else None
         if redis:
             command += ["--redis-url", redis.url]
@@ -107,15 +120,24 @@ class Bench(ExitStack):
         return self._start("switchyard", command, port, "/health", env=quiet)
 
     def vllm_router(self) -> Server:
+        program = programs.pypi_bin(programs.VLLM_ROUTER) / "vllm-router"
+        flags = ("--policy", "consistent_hash", "--log-level", "warning")
+        return self._balancer("vllm-router", program, *flags)
+
+    def sglang_router(self) -> Server:
+        program = programs.pypi_bin(programs.SGLANG_ROUTER) / "sglang-router"
+        flags = ("--policy", "round_robin", "--log-level", "warn")
+        return self._balancer("sglang-router", program, "launch", *flags, ready_path="/readiness")
+
+    def _balancer(self, name: str, *start: object, ready_path: str = "/health") -> Server:
         port = free_port()
         command = [
-            programs.pypi_bin(programs.VLLM_ROUTER) / "vllm-router",
+            *start,
             *("--host", "127.0.0.1", "--port", port),
             *("--prometheus-host", "127.0.0.1", "--prometheus-port", free_port()),
             *("--worker-urls", f"http://127.0.0.1:{self.backend.port}"),
-            *("--policy", "consistent_hash", "--log-level", "warning"),
         ]
-        return self._start("vllm-router", command, port, "/health")
+        return self._start(name, command, port, ready_path)
 
     def litellm(self) -> Server:
         port, program = free_port(), programs.pypi_bin(programs.LITELLM) / "litellm"
@@ -129,9 +151,10 @@ class Bench(ExitStack):
         command = [programs.nginx_program(), "-p", self._folder, "-c", config, "-e", "stderr"]
         return self._start("nginx", command, port, "/v1/models")
 
-    def _config(self, name: str, port: int) -> Path:
+    def _config(self, name: str, port: int, **more: str) -> Path:
         template, file = Template((_CONFIGS / name).read_text()), self._folder / f"{port}-{name}"
         text = template.substitute(
+            more,
             backend=f"127.0.0.1:{self.backend.port}",
             port=port,
             model=MODEL,

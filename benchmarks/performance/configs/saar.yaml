@@ -7,6 +7,7 @@ spec:
   quality: 0.64
   price: {input: 0.05, cachedInput: 0.01, output: 0.1}
   external: {endpoints: ["http://$backend/v1"]}
+  $queue
 ---
 apiVersion: saar.dev/v1alpha1
 kind: ModelPool
@@ -16,6 +17,7 @@ spec:
   quality: 0.78
   price: {input: 0.3, cachedInput: 0.06, output: 0.6}
   external: {endpoints: ["http://$backend/v1"]}
+  $queue
 ---
 apiVersion: saar.dev/v1alpha1
 kind: ModelPool
@@ -25,6 +27,7 @@ spec:
   quality: 0.94
   price: {input: 8, cachedInput: 1.2, output: 24}
   external: {endpoints: ["http://$backend/v1"]}
+  $queue
 ---
 apiVersion: saar.dev/v1alpha1
 kind: RoutingDecision
