@@ -78,6 +78,7 @@ def test_routers_from_before_teams_find_no_teams_decision():
         ({"matches": [{"similarTo": ["Hi"]}]}, "NotAllowed"),
         ({"selector": {"calibration": {"configMapKeyRef": {"name": "c", "key": "k"}}}}, "NotAll"),
         ({"selector": {"judge": {"pool": "open", "timeoutSeconds": 0.01}}}, "NotAllowed"),
+        ({"session": {"idleTimeoutSeconds": 1e308}}, "idleTimeoutSeconds above 1,000,000,000"),
     ],
 )
 def test_a_bad_edit_is_refused_and_changes_nothing_for_anyone(spec, refusal):

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import re2
+from pydantic import BaseModel
 
 from saar_operator.plan._verdicts import Fault
 from saar_router.cluster._contract.routing_map import CAPACITY_BYTES, entry_for
@@ -12,6 +13,7 @@ from saar_router.resources._teams import TeamDecision, conditions_of
 
 OVER_QUOTA = "OverQuota"
 SHORTEST_JUDGE_SECONDS = 1
+LARGEST_NUMBER = 10**9
 _COMPILE_BYTES = 2**20
 
 
@@ -99,6 +101,8 @@ def check_settings(decision: TeamDecision, *, has_embedder: bool) -> None:
             f"a judge.timeoutSeconds under {SHORTEST_JUDGE_SECONDS}, "
             "since a late verdict counts against a replica that others use"
         )
+    elif name := _outsized(selector, decision.spec.session, *decision.spec.model_refs):
+        cause = f"{name} above {LARGEST_NUMBER:,}, since the routers' shared sums could overflow"
     elif not has_embedder and any(each.similar_to for each in conditions_of(decision)):
         cause = (
             "similarTo until a decision of the platform has it, "
@@ -107,3 +111,11 @@ def check_settings(decision: TeamDecision, *, has_embedder: bool) -> None:
     else:
         return
     raise Fault("NotAllowed", f"A team's decision cannot have {cause}")
+
+
+def _outsized(*parts: BaseModel) -> str | None:
+    for part in parts:
+        for name, value in part:
+            if isinstance(value, int | float) and value > LARGEST_NUMBER and name != "seed":
+                return type(part).model_fields[name].alias
+    return None
