@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import os
 import random
 import statistics
 import tempfile
@@ -70,18 +71,30 @@ async def fill_a_year(url):
         engine.dispose()
 
 
-def reports(url, start_router, runs):
+def cpu_seconds(router, postgres):
+    """With that of children that have ended, such as the workers of a parallel query."""
+    ticks = 0
+    for pid in (router.process.pid, *postgres.pids()):
+        with suppress(OSError):
+            fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+            ticks += sum(map(int, fields[11:15]))
+    return ticks / os.sysconf("SC_CLK_TCK")
+
+
+def reports(url, postgres, start_router, runs):
     asyncio.run(fill_a_year(url))
     with closing(start_router(url)) as router:
         for caller, by in REPORTS:
             params = {"by": by, "from": "2025-07", "to": "2025-07"}
             headers, seconds = {"x-api-key": f"sk-{caller}"}, []
+            before = cpu_seconds(router, postgres)
             for _ in range(runs):
                 response = router.http.get("/v1/spend", params=params, headers=headers)
                 seconds.append(response.raise_for_status().elapsed.total_seconds())
+            cpu = (cpu_seconds(router, postgres) - before) / runs
             print(
                 f"  {caller} by {by}: {len(response.json()['data']):,} rows, median "
-                f"{statistics.median(seconds):.2f} s, slowest {max(seconds):.2f} s"
+                f"{statistics.median(seconds):.2f} s, slowest {max(seconds):.2f} s, CPU {cpu:.2f} s"
             )
 
 
@@ -164,7 +177,7 @@ def main():
             return Router(Path(tempfile.mkdtemp(dir=folder)), manifests, *flags)
 
         parts = {
-            "reports": lambda url: reports(url, start_router, options.runs),
+            "reports": lambda url: reports(url, postgres, start_router, options.runs),
             "recording": lambda url: asyncio.run(recording(url)),
             "kills": lambda url: kills(url, start_router, options.runs),
         }

@@ -80,14 +80,20 @@ class PostgresServer:
     def frozen(self):
         """Connections stay open and new ones are accepted, but nothing answers."""
         self._process.send_signal(signal.SIGSTOP)
-        # Each child has a process group of its own.
-        listed = subprocess.run(["pgrep", "-P", str(self._process.pid)], capture_output=True)
-        children = [int(pid) for pid in listed.stdout.split()]
-        _signal_each(children, signal.SIGSTOP)
+        _signal_each(pids := self.pids(), signal.SIGSTOP)
         try:
             yield
         finally:
-            _signal_each([*children, self._process.pid], signal.SIGCONT)
+            _signal_each(pids, signal.SIGCONT)
+
+    def pids(self):
+        """Each child has a process group of its own, so no one signal reaches them all."""
+        children = []
+        for status in Path("/proc").glob("[0-9]*/status"):
+            with suppress(OSError):
+                if f"\nPPid:\t{self._process.pid}\n" in status.read_text(errors="replace"):
+                    children.append(int(status.parent.name))
+        return [*children, self._process.pid]
 
     def url(self, database="postgres"):
         return f"postgresql://saar:{PASSWORD}@127.0.0.1:{self.port}/{database}"

@@ -7,7 +7,18 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, Table, create_engine, event
+from sqlalchemy import (
+    URL,
+    ColumnElement,
+    Connection,
+    Engine,
+    Table,
+    Text,
+    create_engine,
+    event,
+    func,
+    type_coerce,
+)
 from sqlalchemy.dialects import postgresql, sqlite
 
 _CONNECT_SECONDS = 5
@@ -18,6 +29,11 @@ _MIGRATION_LOCK = int.from_bytes(b"saar")
 def insert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
     """An INSERT that has `on_conflict_do_update` and `on_conflict_do_nothing`."""
     return sqlite.insert(table) if _is_sqlite(connection) else postgresql.insert(table)
+
+
+def day_text(connection: Connection, day: ColumnElement[Any]) -> ColumnElement[str]:
+    """As YYYY-MM-DD, whatever the server's style of dates."""
+    return type_coerce(day if _is_sqlite(connection) else func.to_char(day, "YYYY-MM-DD"), Text)
 
 
 def open_engine(url: URL) -> Engine:

@@ -60,11 +60,13 @@ def add_rows(connection: Connection, rows: dict[Key, Amounts]) -> None:
 
 def _sums(question: Question, connection: Connection) -> Sums:
     groups = [SPEND.c[name] for name in question.by]
+    names = [dialects.day_text(connection, c) if c is SPEND.c.day else c for c in groups]
     # PostgreSQL would make each sum a decimal.
     sums = [cast(func.sum(SPEND.c[name]), BigInteger) for name in Amounts._fields]
-    query = select(*groups, *sums).where(SPEND.c.day.between(question.first, question.last))
+    query = select(*names, *sums).where(SPEND.c.day.between(question.first, question.last))
     if question.caller is not None:
         query = query.where(SPEND.c.caller == question.caller)
-    rows = connection.execute(query.group_by(*groups).limit(MAX_SUMS + 1))
-    width = len(groups)
-    return {tuple(map(str, row[:width])): Amounts(*row[width:]) for row in rows}
+    # In the order of the primary key, the database can often do without sorting.
+    query = query.group_by(*(SPEND.c[name] for name in Key._fields if name in question.by))
+    rows, width = connection.execute(query.limit(MAX_SUMS + 1)).all(), len(groups)
+    return {row[:width]: Amounts._make(row[width:]) for row in rows}

@@ -1,9 +1,9 @@
 """Spend in one process, and the bounds and sums that it shares with spend in Redis."""
 
-import asyncio
 from collections.abc import Iterable
 
 from saar_router._spend.contract import Amounts, Key, Question, Sums
+from saar_router._spend.threads import in_report_thread
 
 MAX_ROWS_A_DAY = 10_000
 """Whoever holds a key can state any number of users. Further ones are summed as `OTHER_USERS`."""
@@ -38,7 +38,7 @@ class InProcess:
     async def sums(self, question: Question) -> Sums:
         days = [self._days[day].copy() for day in days_asked(question, self._days)]
         rows = (row for day in days for row in day.items())
-        return await asyncio.to_thread(summed, question, rows)
+        return await in_report_thread(summed, question, rows)
 
 
 def days_asked(question: Question, days: Iterable[str]) -> list[str]:

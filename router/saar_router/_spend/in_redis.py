@@ -13,6 +13,7 @@ import msgspec
 from saar_router._database.batches import BatchWriter
 from saar_router._spend.contract import Amounts, Key, Question, Sums
 from saar_router._spend.in_process import MAX_ROWS, MAX_ROWS_A_DAY, OTHER_USERS, days_asked, summed
+from saar_router._spend.threads import in_report_thread
 from saar_router.memory._sessions.contract import MemoryUnavailable
 from saar_router.memory.redis.client import Argument, Client
 from saar_router.memory.redis.scripts import _ADD_SPEND, COUNTS, PREFIX
@@ -49,7 +50,7 @@ class InRedis:
     async def sums(self, question: Question) -> Sums:
         parts = await self._all(self._read(scope, question) for scope in _SCOPES)
         rows = (row for part in parts for day, fields in part for row in _decoded(day, fields))
-        return await asyncio.to_thread(summed, question, rows)
+        return await in_report_thread(summed, question, rows)
 
     async def close(self) -> None:
         with suppress(MemoryUnavailable):

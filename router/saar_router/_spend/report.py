@@ -2,8 +2,10 @@
 
 import csv
 import io
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable
+from functools import cache, partial
 
 import msgspec
 
@@ -14,45 +16,45 @@ from saar_router.resources._money import BILLION
 # quoted or not, and some take the wide forms of these signs too.
 _FORMULA_START = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=[\s\"]*[-=+@－＝＋＠])")
 
+_FIGURES = ["%d.%09d" if name.endswith("cost") else "%d" for name in Amounts._fields]
+_CSV_FIGURES = ",".join(_FIGURES)
+_JSON_FIGURES = ",".join(f'"{n}":{form}' for n, form in zip(Amounts._fields, _FIGURES, strict=True))
+
 
 def as_json(question: Question, sums: Sums, lasting: bool) -> bytes:
-    columns = (*question.by, *Amounts._fields)
+    names = "".join(f'"{name}":%s,' for name in question.by)
+    rows = _rows(f"{{{names}{_JSON_FIGURES}}}", sums, partial(json.dumps, ensure_ascii=False))
     total = Amounts(*map(sum, zip(*sums.values(), strict=True)))
-    # A row at a time, since no other thread runs while msgspec does.
-    rows = [
-        msgspec.Raw(msgspec.json.encode(dict(zip(columns, (*names, *_for_json(row)), strict=True))))
-        for names, row in _in_order(sums)
-    ]
     return msgspec.json.encode(
         {
             "by": question.by,
             "from": question.first,
             "to": question.last,
             "lasting": lasting,
-            "data": rows,
-            "total": dict(zip(Amounts._fields, _for_json(total), strict=True)),
+            "data": msgspec.Raw(f"[{','.join(rows)}]"),
+            "total": msgspec.Raw(f"{{{_JSON_FIGURES % _figures(total)}}}"),
         }
     )
 
 
 def as_csv(question: Question, sums: Sums) -> bytes:
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow((*question.by, *Amounts._fields))
-    for names, row in _in_order(sums):
-        figures = (row.calls, decimal(row.cost), *row[2:-1], decimal(row.estimated_cost))
-        writer.writerow((*(_FORMULA_START.sub("'", name) for name in names), *figures))
-    return text.getvalue().encode()
+    header = ",".join((*question.by, *Amounts._fields))
+    rows = _rows("%s," * len(question.by) + _CSV_FIGURES, sums, _as_cell)
+    return "\r\n".join([header, *rows, ""]).encode()
 
 
-def decimal(billionths: int) -> str:
-    return f"{billionths // BILLION}.{billionths % BILLION:09d}"
+def _rows(template: str, sums: Sums, quote: Callable[[str], str]) -> list[str]:
+    """Names repeat through a report, so each is quoted once."""
+    quote = cache(quote)
+    return [template % (*map(quote, names), *_figures(sums[names])) for names in sorted(sums)]
 
 
-def _for_json(row: Amounts) -> tuple[int | msgspec.Raw, ...]:
-    cost, estimated = msgspec.Raw(decimal(row.cost)), msgspec.Raw(decimal(row.estimated_cost))
-    return (row.calls, cost, *row[2:-1], estimated)
+def _figures(row: Amounts) -> tuple[int, ...]:
+    cost, estimated = divmod(row.cost, BILLION), divmod(row.estimated_cost, BILLION)
+    return (row.calls, *cost, *row[2:-1], *estimated)
 
 
-def _in_order(sums: Sums) -> Iterator[tuple[tuple[str, ...], Amounts]]:
-    return ((names, sums[names]) for names in sorted(sums))
+def _as_cell(name: str) -> str:
+    cell = io.StringIO()
+    csv.writer(cell).writerow([_FORMULA_START.sub("'", name), ""])
+    return cell.getvalue().removesuffix(",\r\n")

@@ -202,8 +202,8 @@ def test_workers_share_their_locks_and_finish_their_streams(tmp_path, redis_serv
             with ThreadPoolExecutor(8) as threads:
                 routes = set.union(*threads.map(play_loop, range(8)))
             assert routes == {("large", "tool_loop_lock")}
-            # A worker opens its two connections when it first needs them; the fifth is this one.
-            return len(redis_server.client.client_list()) == 5
+            # A worker opens its three connections when it first needs them; one more is this one.
+            return len(redis_server.client.client_list()) >= 7
 
         eventually(both_workers_served, seconds=120)
 

@@ -1,6 +1,5 @@
 """`GET /v1/spend`."""
 
-import asyncio
 from datetime import UTC, datetime
 from typing import Annotated, Literal
 
@@ -10,6 +9,7 @@ from saar_router._spend.contract import MAX_SUMS, Question, SpendUnavailable, Su
 from saar_router._spend.questions import read_question
 from saar_router._spend.report import as_csv, as_json
 from saar_router._spend.spend import Spend
+from saar_router._spend.threads import in_report_thread
 from saar_router.protocols.errors import ApiError, invalid_request
 from saar_router.server._api.context import Context
 from saar_router.server._api.host import ApiHost
@@ -29,12 +29,11 @@ def spend_routes(service: ApiHost) -> APIRouter:
         today = datetime.now(UTC).date()
         question = read_question(by or (), first, last, context.caller.view, today)
         sums = await _sums(service.spend, question)
-        # Writing out a long report would stall the streams.
         if form == "json":
-            body = await asyncio.to_thread(as_json, question, sums, service.spend.lasting)
+            body = await in_report_thread(as_json, question, sums, service.spend.lasting)
             return Response(body, media_type="application/json")
         file = f'attachment; filename="spend-{question.first}-to-{question.last}.csv"'
-        body = await asyncio.to_thread(as_csv, question, sums)
+        body = await in_report_thread(as_csv, question, sums)
         return Response(body, headers={"content-disposition": file}, media_type="text/csv")
 
     return routes
