@@ -91,7 +91,7 @@ def _compare(
             (name, ours), (rival, theirs), low, high = second, first, -high, -low
         if low > 0:
             better, text = name, f"{name} is better than {rival}: "
-        text += f"the success rate of {name} is {_points(low)} to {_points(high)}"
+        text += f"the success rate of {name} is {_points(low, high)}"
     else:
         text += f"{rival if ours.rated else name} has no ratings"
     cost, other_cost = (amount(figures_of(each).cost_per_session) for each in (ours, theirs))
@@ -103,5 +103,7 @@ def _compare(
     )
 
 
-def _points(difference: float) -> str:
-    return f"{abs(difference) * 100:.1f} points {'lower' if difference < 0 else 'higher'}"
+def _points(low: float, high: float) -> str:
+    if low > 0:
+        return f"{low * 100:.1f} to {high * 100:.1f} points higher"
+    return f"between {abs(low) * 100:.1f} points lower and {high * 100:.1f} higher"
