@@ -119,6 +119,10 @@ def test_status_adds_up_both_routers_and_compares_a_shadow_policy(cluster, route
     }
     assert "weak 100%" in cluster.kubectl("get", "routingdecisions")
 
+    routers[0].http.post("/v1/feedback", json={"session_id": agent.session, "success": True})
+    eventually(lambda: traffic().get("outcomes", {}).get("costPerSuccess") == 1)
+    assert "100% (21% to 100%)" in cluster.kubectl("get", "routingdecisions", "-o", "wide")
+
     cluster.patch("rd", "shadowed", {"spec": {"session": {"shadowPolicy": None}}})
     eventually(lambda: "shadow" not in traffic())
 

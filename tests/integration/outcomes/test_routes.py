@@ -127,7 +127,10 @@ def test_the_pool_with_the_most_of_its_own_turns_gets_the_session_and_its_whole_
     agent = team.agent(headers={"x-claude-code-session-id": "work"}, session=False)
     for demand in (0, 1, 1):
         agent.say("Go on", demand)
-    for extra in ({"x-claude-code-agent-id": "helper"}, {"x-claude-code-request-class": "auxiliary"}):
+    for extra in (
+        {"x-claude-code-agent-id": "helper"},
+        {"x-claude-code-request-class": "auxiliary"},
+    ):
         other = team.agent(headers=agent.headers | extra, session=False, model="small")
         for _ in range(3):
             other.say("Look")
