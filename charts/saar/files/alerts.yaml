@@ -29,6 +29,14 @@ groups:
           summary: The sessions of pool {{ $labels.pool }} need {{ $value }} replicas, and it has fewer.
           description: Its status names any fault. Otherwise raise replicas or maxReplicas.
 
+      - alert: SaarPoolRefusing
+        expr: max by (namespace, pool, cause) (saar_pool_resting_replicas{namespace=~".*", cause=~"key|quota|model"}) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: Pool {{ $labels.pool }} refuses calls because of its {{ $labels.cause }}.
+          description: Free turns go to other pools, which may cost more. saar check says what to change.
+
       - alert: SaarTurnsFailing
         expr: |
           sum by (namespace, pool) (rate(saar_errors_total{namespace=~".*", status=~"200|429|5.."}[5m]))

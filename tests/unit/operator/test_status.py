@@ -117,6 +117,16 @@ def test_an_external_pool_is_down_when_no_router_reaches_it(reachable, reason):
 
 
 @pytest.mark.parametrize(
+    ("cause", "reason"),
+    [("key", "KeyRefused"), ("quota", "QuotaExhausted"), ("model", "UnknownModel")],
+)
+def test_an_external_pool_that_refuses_one_router_is_not_ready(cause, reason):
+    reports = [Report(LOADED.generations, refusing=each) for each in ({}, {"hosted": cause})]
+    status = pool_status(hosted(), plan_routing(snapshot(hosted())), None, [], reports, "now")
+    assert (status.conditions[0].status, status.conditions[0].reason) == ("False", reason)
+
+
+@pytest.mark.parametrize(
     ("reports", "reason"),
     [
         ([], "NoRouters"),

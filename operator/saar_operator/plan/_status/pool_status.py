@@ -29,6 +29,11 @@ _SPLIT_STORE = Verdict(
     "Each replica runs several API servers, so previous_response_id may reach one that lacks the "
     f"response. Add {ONE_SERVER} to vllm.args, which replaces the pods",
 )
+_REFUSALS = {
+    "key": Verdict(False, "KeyRefused", "The endpoints refuse the key; check external.apiKey"),
+    "quota": Verdict(False, "QuotaExhausted", "The provider's account has no credit or quota left"),
+    "model": Verdict(False, "UnknownModel", "The endpoints do not know the model; check its name"),
+}
 _WAITING_FOR_DRAIN = Verdict(
     False, "WaitingForDrain", "A draining replica holds its GPUs, for drainTimeoutSeconds at most"
 )
@@ -142,4 +147,7 @@ def _endpoints_ready(item: Object, reports: Sequence[Report]) -> Verdict:
     name = item["metadata"]["name"]
     if reports and all(report.healthy_replicas.get(name) == 0 for report in reports):
         return Verdict(False, "EndpointsDown", "No router gets an answer; check external.endpoints")
+    # A router that has not called the pool lately knows nothing, so one report is enough.
+    if causes := _REFUSALS.keys() & {report.refusing.get(name) for report in reports}:
+        return _REFUSALS[min(causes)]
     return Verdict(True, "External", "The pool's endpoints run elsewhere")

@@ -109,6 +109,8 @@ class Report(Struct):
     replicas: dict[str, ReplicaFigures] = {}
     """By id, for the pool that was asked about."""
     adapters: dict[str, AdapterFigures] = {}
+    refusing: dict[str, str] = {}
+    """For each pool whose every endpoint refuses the account: key, quota or model."""
 
     def has_loaded(self, item: Object) -> bool:
         return bool(self.generations.get(item["metadata"]["uid"]) == item["metadata"]["generation"])

@@ -11,6 +11,7 @@ from saar_router._outcomes.headlines import Headlines
 from saar_router.cluster._contract.names import DRAIN_PATH, NEED_PATH, REPORT_PATH, TOKEN_VARIABLE
 from saar_router.cluster._contract.report import NeedReport, Report
 from saar_router.memory._sessions.contract import MemoryUnavailable
+from saar_router.protocols._faults import OF_THE_ACCOUNT
 from saar_router.protocols.errors import ApiError
 from saar_router.server._api.census import Census
 from saar_router.server._api.host import ApiHost
@@ -38,6 +39,11 @@ def cluster_routes(service: ApiHost) -> APIRouter:
             healthy_replicas={
                 name: sum(replica.healthy for replica in each.replicas)
                 for name, each in service.fleet.pools.items()
+            },
+            refusing={
+                name: each.replicas[0].pause_cause
+                for name, each in service.fleet.pools.items()
+                if each.replicas and all(r.pause_cause in OF_THE_ACCOUNT for r in each.replicas)
             },
             adapters=census.adapters(),
         )

@@ -83,6 +83,7 @@ def _pool(pool: Pool) -> dict[str, Any]:
         "cordoned": pool.spec.cordoned,
         "replicas": [
             {"url": replica.url, "healthy": replica.healthy, "draining": replica.draining}
+            | ({"resting": replica.pause_cause} if replica.pause_cause else {})
             for replica in pool.replicas
         ],
     }

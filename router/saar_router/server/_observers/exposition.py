@@ -77,6 +77,9 @@ FAMILIES = {
     ),
     "pool_requests_in_flight": Family("gauge", "pool", "Calls that a pool is serving now."),
     "pool_healthy_replicas": Family("gauge", "pool", "Replicas that take turns.", merge=min),
+    "pool_resting_replicas": Family(
+        "gauge", "pool cause", "Replicas that are alive, and refuse calls for now.", merge=max
+    ),
     "replica_healthy": Family("gauge", "pool replica", "1 if a replica takes turns.", merge=min),
     "reload_failing": Family(
         "gauge", "source", "1 while a source is not loaded in full.", merge=max

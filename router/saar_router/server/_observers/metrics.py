@@ -7,7 +7,7 @@ mode, since that pays: see "Written by hand" in docs/performance.md.
 import asyncio
 import logging
 from bisect import bisect_left
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -133,6 +133,9 @@ class Metrics:
                 # /metrics takes no key, and a gateway's path can name an account.
                 series = "replica_healthy", name, urlsplit(replica.url).netloc
                 gauges[series] = min(gauges.get(series, 1), int(replica.healthy))
+            for cause, count in Counter(r.pause_cause for r in pool.replicas).items():
+                if cause:
+                    gauges["pool_resting_replicas", name, cause] = count
         for name, queue in self.queues.items():
             if self._fleet.pools[name].spec.adapter:
                 continue  # A sum over pools must count its base's queue once.

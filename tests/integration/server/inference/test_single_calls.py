@@ -150,6 +150,7 @@ def test_they_wait_in_the_pools_queue(router):
 
 
 @pytest.mark.timeout(900)
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_a_real_model_completes_text_and_embeds_it(real_model, new_router, tmp_path):
     from demo import llama
 

@@ -141,6 +141,10 @@ def test_every_panel_has_data_and_every_alert_notices_its_fault(
             "SaarPoolDown", "SaarLocksRefused", "SaarTurnsFailing", act=locked.answer_tools
         )
 
+        small.default = failure(402)
+        expect_alerts("SaarPoolRefusing", act=lambda: Agent(shared, model="small").say("hi"))
+        small.reset()
+
         def wait_on_redis():
             with redis_server.frozen():
                 Agent(shared).say("hi", 0.1)

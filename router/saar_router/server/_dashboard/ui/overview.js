@@ -124,11 +124,20 @@ function pools(status, stats) {
   return section("Pools", "Health is as the router that answered sees it.", table(columns, rows));
 }
 
+const RESTS = {
+  key: "key refused",
+  quota: "no credit left",
+  model: "model unknown",
+  rate_limit: "rate limited",
+  overload: "overloaded",
+};
+
 function health(pool) {
   if (!pool) return el("span.note", "no longer available");
-  const replica = ({ url, healthy, draining }) => {
-    const state = !healthy ? "down" : draining ? "draining" : "up";
-    return el("li", el(`span.state.${state}`, state), " ", el("span.note", new URL(url).host));
+  const replica = ({ url, healthy, draining, resting }) => {
+    const state = !healthy ? "down" : resting ? "resting" : draining ? "draining" : "up";
+    const words = state === "resting" ? RESTS[resting] : state;
+    return el("li", el(`span.state.${state}`, words), " ", el("span.note", new URL(url).host));
   };
   return [
     pool.cordoned && el("span.mark", "cordoned"),
