@@ -19,6 +19,7 @@ from tests.e2e.harness.objects import (
     external_pool,
     play_replica,
     remove_pod,
+    resource,
     set_pod_status,
     vllm_pool,
 )
@@ -184,3 +185,23 @@ def test_the_metric_tells_another_autoscaler_that_an_empty_pool_is_wanted(site):
     Agent(site.routers[1], model=model).say("Hi")
     eventually(lambda: site.wanted("by-keda") == [1, 1])
     assert site.replicas("by-keda") == 0
+
+
+def test_a_turn_for_an_adapter_wakes_its_base_and_waits_for_both(site):
+    cluster, backend = site.cluster, site.backend()
+    cluster.apply(vllm_pool("base", {"maxAdapters": 1}, autoscaling=TO_ZERO))
+    adapter = {"model": "sql", "adapter": {"pool": "base", "source": "org/sql-lora"}}
+    model = site.program(resource("ModelPool", "sql", adapter))
+    await_reason(cluster, "mp/base", "Ready", "Asleep")
+    with ThreadPoolExecutor() as threads:
+        turn = threads.submit(Agent(site.routers[0], model=model).say, "Hi")
+        site.await_replicas("base", 1)
+
+        def load_when_asked(seen):
+            if seen.path.endswith("/load_lora_adapter"):
+                backend.models = [{"id": "sql", "parent": "org/base", "root": "org/sql-lora"}]
+            return Answer()
+
+        backend.default = load_when_asked
+        play_replica(cluster, "base", backend)
+        assert route_of(turn.result()) == ("sql", "new_session")
