@@ -1,1 +1,1 @@
-"""Three routers and one Redis under faults: do locks hold, and do sessions recover?"""
+"""Three routers under faults: do locks hold, do sessions recover, and does spend add up?"""

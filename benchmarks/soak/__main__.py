@@ -1,4 +1,4 @@
-"""Soak three routers and Redis under faults. Prints JSON, and exits with 1 if a promise broke."""
+"""Soak three routers and their stores under faults. Prints JSON; exits with 1 on a failure."""
 
 import argparse
 import json

@@ -22,11 +22,16 @@ class Stuck(Exception):
     """A turn did not succeed however often it was retried."""
 
 
+class OutOfBudget(Exception):
+    pass
+
+
 @dataclass
 class Attempt:
     name: str
     router: str
     sent_at: float
+    ended_at: float = 0.0
     route: str = ""
     outcome: str = "served"
 
@@ -37,6 +42,8 @@ class Tally:
     locked_turns: int = 0
     branch_turns: int = 0
     sessions: int = 0
+    sessions_out_of_budget: int = 0
+    downgrades: int = 0
     stuck: list[str] = field(default_factory=list)
     failed_attempts: Counter[str] = field(default_factory=Counter)
     guesses: dict[str, tuple[float, float]] = field(default_factory=dict)
@@ -51,12 +58,18 @@ class Agent:
     """
 
     def __init__(
-        self, number: int, seed: int, http: aiohttp.ClientSession, routers: list[str], tally: Tally
+        self,
+        number: int,
+        seed: int,
+        http: aiohttp.ClientSession,
+        routers: list[str],
+        tally: Tally,
+        sign_in: dict[str, str],
     ) -> None:
         self._name = f"agent-{number}"
         self._random = random.Random(f"{seed}/{number}")
         self._uses_responses = number % 3 == 0
-        self._headers = {} if number % 6 == 1 else {"x-session-id": self._name}
+        self._headers = sign_in | ({} if number % 6 == 1 else {"x-session-id": self._name})
         self._http, self._routers, self._tally = http, routers, tally
         self._branches = ("a", "b") if number % 6 in (2, 4) else ("",)
         self._last_sent_at: dict[str, float] = {}
@@ -66,10 +79,12 @@ class Agent:
         work = (
             [self._follow_ids()] if self._uses_responses else map(self._use_tools, self._branches)
         )
-        for error in await asyncio.gather(*work, return_exceptions=True):
+        errors = await asyncio.gather(*work, return_exceptions=True)
+        self._tally.sessions_out_of_budget += any(isinstance(e, OutOfBudget) for e in errors)
+        for error in errors:
             if isinstance(error, Stuck):
                 self._tally.stuck.append(f"{self._name}: {error}")
-            elif error:
+            elif error and not isinstance(error, OutOfBudget):
                 raise error
         self._tally.sessions += 1
 
@@ -110,6 +125,7 @@ class Agent:
                 outcome = "gave up waiting"
             except aiohttp.ClientError:
                 outcome = "connection failed"
+            attempt.ended_at = time.monotonic()
             if isinstance(outcome, dict):
                 self._last_sent_at[branch] = attempt.sent_at
                 self._tally.turns += 1
@@ -134,6 +150,12 @@ class Agent:
             span = (since, time.monotonic())
             reason = response.headers.get("x-saar-reason")
             attempt.route = f"{response.headers.get('x-vsr-selected-model')} {reason}"
+            self._tally.downgrades += reason == "budget_downgrade"
+            if response.status == 429:
+                code = (await response.json())["error"]["code"]
+                if code == "insufficient_quota":
+                    raise OutOfBudget
+                return f"status 429, {code}"
             if reason in GUESSES:
                 self._tally.guesses[attempt.name] = span
             elif 400 <= response.status < 500:

@@ -16,12 +16,22 @@ Json = dict[str, Any]
 POOLS = {"small": 0.5, "medium": 0.75, "large": 0.99}
 STALL_SECONDS = 8
 _USAGE = {"prompt_tokens": 900, "completion_tokens": 20, "total_tokens": 920}
+_PRICES = {"small": 1, "medium": 2, "large": 4}
+"""For a million tokens, in or out."""
 
 
 class Backends:
     """Two replicas for each pool, on one port and told apart by their paths."""
 
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int, concurrency: int) -> None:
+        self.slots = max(3, concurrency // 10)
+        """Of each replica. They are enough, except while a pool is slow."""
+        self._waiting_room = max(1, concurrency // 50)
+        self.slow: set[str] = set()
+        self.held = Counter[str]()
+        """By pool, the requests that asked never to be answered."""
+        self.costs = Counter[str]()
+        """By attempt, what its whole replies cost, in billionths."""
         self.strays: set[str] = set()
         """The attempts that brought a tool result or a response id to one who did not issue it."""
         self.contested: set[str] = set()
@@ -44,7 +54,14 @@ class Backends:
         await web.TCPSite(self._runner, "127.0.0.1", 0).start()
         base = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
         pools = [
-            manifests.pool(name, f"{base}/{name}/a/v1", f"{base}/{name}/b/v1", quality=quality)
+            manifests.pool(
+                name,
+                *(f"{base}/{name}/{replica}/v1" for replica in "ab"),
+                quality=quality,
+                price={"input": _PRICES[name], "output": _PRICES[name]},
+                maxConcurrentRequests=self.slots,
+                queue={"maxWaitSeconds": 3, "maxRequests": self._waiting_room},
+            )
             for name, quality in POOLS.items()
         ]
         # Under this policy, nothing but a lock keeps a turn on its pool.
@@ -59,6 +76,12 @@ class Backends:
 
     async def _chat(self, request: web.Request) -> web.StreamResponse:
         body, pool = await request.json(), request.match_info["pool"]
+        if body["user"] == "hold":
+            self.held[pool] += 1
+            try:
+                await asyncio.Future()
+            finally:
+                self.held[pool] -= 1
         words = next(m["content"] for m in reversed(body["messages"]) if m["role"] == "user")
         if body["messages"][-1]["role"] == "tool":
             if len(self._issuers[words, len(body["messages"]) - 2]) > 1:
@@ -111,8 +134,11 @@ class Backends:
         if luck < 0.012:
             self.faults["backend stall"] += 1
             await asyncio.sleep(self._random.uniform(1, STALL_SECONDS))
-        await asyncio.sleep(self._random.uniform(0, 0.05))
+        pool = request.match_info["pool"]
+        await asyncio.sleep(1.5 if pool in self.slow else self._random.uniform(0, 0.05))
+        cost = _USAGE["total_tokens"] * _PRICES[pool] * 1000
         if not body.get("stream"):
+            self.costs[body["user"]] += cost
             return web.json_response(reply)
         response = web.StreamResponse(headers={"content-type": "text/event-stream"})
         await response.prepare(request)
@@ -122,6 +148,7 @@ class Backends:
             self.faults["backend cut stream"] += 1
             request.transport.abort()
         else:
+            self.costs[body["user"]] += cost
             await response.write_eof("".join(stream[1:]).encode())
         return response
 

@@ -1,4 +1,4 @@
-"""The faults of routers, Redis and whole backends, one after another in a shuffled round."""
+"""The faults of routers, Redis, the database and backends, in shuffled rounds."""
 
 import random
 import time
@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from benchmarks.soak.backends import POOLS, Backends
 from benchmarks.soak.routers import Routers
+from tests.support.postgres import PostgresServer
 from tests.support.redis import RedisServer, SentinelGroup, wait_for
 
 OUTAGE_SECONDS = 1.5
@@ -26,11 +27,17 @@ class Faults:
     """Blocks, so it runs in a thread."""
 
     def __init__(
-        self, seed: int, routers: Routers, redis: SentinelGroup, backends: Backends
+        self,
+        seed: int,
+        routers: Routers,
+        redis: SentinelGroup,
+        database: PostgresServer,
+        backends: Backends,
     ) -> None:
         self.played: list[Played] = []
         self._random = random.Random(seed)
         self._routers, self._redis, self._backends = routers, redis, backends
+        self._database = database
 
     def play_round(self, may_empty_redis: bool) -> None:
         faults = [
@@ -40,6 +47,8 @@ class Faults:
             self.redis_out_of_memory,
             self.redis_failed_over,
             self.redis_primary_killed,
+            self.database_stopped,
+            self.pool_slow,
             self.pool_down,
             self.replica_down,
             *[self.redis_restarted_empty] * may_empty_redis,
@@ -82,6 +91,18 @@ class Faults:
     def redis_primary_killed(self) -> None:
         with _stopped(self._redis.primary()) as primary:
             wait_for(lambda: self._redis.primary() is not primary)
+
+    def database_stopped(self) -> None:
+        with self._database.stopped():
+            time.sleep(OUTAGE_SECONDS)
+        # A router that is killed before then loses its backlog too.
+        wait_for(self._routers.have_written_spend)
+
+    def pool_slow(self) -> None:
+        """Its slots fill, and then its queue."""
+        self._backends.slow.add(self._random.choice(list(POOLS)))
+        time.sleep(2 * OUTAGE_SECONDS)
+        self._backends.slow.clear()
 
     def pool_down(self) -> None:
         self._fail(self._random.choice(list(POOLS)))

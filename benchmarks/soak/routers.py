@@ -1,10 +1,12 @@
 """The `saar serve` processes of a soak."""
 
 import subprocess
+import time
 from itertools import count
 from pathlib import Path
 
 from benchmarks.soak.backends import Json
+from benchmarks.soak.callers import ADMIN, KEYS
 from tests.support.router import Router
 
 # Limits that a run of some minutes reaches; with the defaults, memory levels off after a day.
@@ -13,9 +15,13 @@ _LIMITS = ("--memory-ttl", TTL, "--trace-ttl", TTL, "--max-sessions", 1000, "--m
 
 
 class Routers:
-    def __init__(self, folder: Path, manifests: list[Json], redis_url: str) -> None:
+    def __init__(self, folder: Path, manifests: list[Json], redis_url: str, database: str) -> None:
         self._folders = (folder / f"router-{number}" for number in count())
-        self._arguments = (manifests, "--redis-url", redis_url, *_LIMITS)
+        (keys := folder / "keys").write_text(KEYS)
+        stores = ("--redis-url", redis_url, "--database-url", database)
+        self._arguments = (manifests, *stores, "--api-keys-file", keys, *_LIMITS)
+        self.kills: dict[str, float] = {}
+        """By URL, when that router was killed."""
         self._running: list[Router] = []
         self.urls: list[str] = []
         self.tracebacks: list[str] = []
@@ -26,10 +32,15 @@ class Routers:
 
     def kill_and_replace(self, index: int) -> None:
         """Agents keep trying the dead one until its replacement is ready."""
+        self.kills[self.urls[index]] = time.monotonic()
         self._running[index].process.kill()
         self._retire(self._running[index])
         self._running[index] = Router(next(self._folders), *self._arguments)
         self.urls[index] = self._running[index].url
+        self.kills.pop(self.urls[index], None)
+
+    def have_written_spend(self) -> bool:
+        return all(r.http.get("/v1/spend", headers=ADMIN).is_success for r in self._running)
 
     def resident_bytes_of_first(self) -> int:
         pid = self._running[0].process.pid

@@ -5,7 +5,7 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import AsyncExitStack, closing, suppress
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from itertools import count, pairwise
 from pathlib import Path
@@ -14,9 +14,12 @@ import aiohttp
 from redis import RedisError
 
 from benchmarks.soak.agents import Agent, Attempt, Tally
+from benchmarks.soak.audit import Spend, leaked_reservations, leaked_slots
 from benchmarks.soak.backends import Backends
+from benchmarks.soak.callers import Callers
 from benchmarks.soak.faults import Faults, Played
 from benchmarks.soak.routers import TTL, Routers
+from tests.support.postgres import PostgresServer
 from tests.support.redis import SentinelGroup
 
 _ROUTERS = 3
@@ -45,6 +48,11 @@ class Result:
     """Other guesses, and resends, away from any empty restart or failover."""
     sessions: int
     stuck_sessions: list[str]
+    sessions_out_of_budget: int
+    downgrades: int
+    spend: Spend
+    leaks: list[str]
+    """Slots and reservations that stayed taken after the traffic had stopped."""
     faults: dict[str, int]
     failed_attempts: dict[str, int]
     router_mib: list[float]
@@ -53,8 +61,9 @@ class Result:
     tracebacks: list[str]
 
     def failures(self) -> list[str]:
-        names = ("lock_violations", "unexplained_losses", "stuck_sessions", "tracebacks")
+        names = ("lock_violations", "unexplained_losses", "stuck_sessions", "leaks", "tracebacks")
         failed = [name for name in names if getattr(self, name)]
+        failed += [] if self.spend.adds_up else ["spend"]
         if self.turns >= _LEVEL_FROM_TURNS:
             failed += [n for n in ("router_mib", "redis_mib") if _still_grows(getattr(self, n))]
         return failed
@@ -63,17 +72,20 @@ class Result:
 async def soak(folder: Path, *, turns: int, concurrency: int, seed: int) -> Result:
     """Lasts for `turns`, and then until records have expired and the round of faults is over."""
     async with AsyncExitStack() as stack:
-        backends = Backends(seed)
-        manifests = await backends.start()
+        backends, callers, spend = Backends(seed, concurrency), Callers(turns), Spend()
+        manifests = await backends.start() + callers.manifests()
         stack.push_async_callback(backends.stop)
         redis = SentinelGroup(folder, *_PERSISTENCE, down_after_ms=4000)
         await asyncio.to_thread(stack.enter_context, redis)
-        routers = stack.enter_context(closing(Routers(folder, manifests, redis.url)))
+        database = await asyncio.to_thread(stack.enter_context, PostgresServer())
+        routers = Routers(folder, manifests, redis.url, database.url())
+        stack.callback(routers.close)
         await asyncio.gather(*(asyncio.to_thread(routers.add) for _ in range(_ROUTERS)))
         http = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0))
         await stack.enter_async_context(http)
 
-        tally, numbers, faults = Tally(), count(), Faults(seed, routers, redis, backends)
+        tally, numbers = Tally(), count()
+        faults = Faults(seed, routers, redis, database, backends)
         violations: list[list[Attempt]] = []
         router_samples: list[int] = []
         redis_samples: list[int] = []
@@ -98,8 +110,10 @@ async def soak(folder: Path, *, turns: int, concurrency: int, seed: int) -> Resu
 
         async def play_sessions() -> None:
             while not playing.done():
-                agent = Agent(next(numbers), seed, http, routers.urls, tally)
+                number = next(numbers)
+                agent = Agent(number, seed, http, routers.urls, tally, callers.headers_of(number))
                 await agent.run()
+                spend.note(agent.attempts, backends, routers.kills)
                 violations.extend(
                     agent.attempts[: index + 1][-_ATTEMPTS_SHOWN:]
                     for index, attempt in enumerate(agent.attempts)
@@ -114,6 +128,8 @@ async def soak(folder: Path, *, turns: int, concurrency: int, seed: int) -> Resu
         await asyncio.gather(
             playing, watch_memory(), *(play_sessions() for _ in range(concurrency))
         )
+        await spend.read(http, routers.urls)
+        leaks = await leaked_slots(http, routers.urls, backends) + await leaked_reservations(redis)
         await asyncio.to_thread(routers.close)
 
     losses = {name: span for name, span in tally.guesses.items() if name not in backends.contested}
@@ -129,6 +145,10 @@ async def soak(folder: Path, *, turns: int, concurrency: int, seed: int) -> Resu
         unexplained_losses=list(_unexplained(losses | tally.resends, faults.played)),
         sessions=tally.sessions,
         stuck_sessions=tally.stuck,
+        sessions_out_of_budget=tally.sessions_out_of_budget,
+        downgrades=tally.downgrades,
+        spend=spend,
+        leaks=leaks,
         faults=dict(sorted((Counter(f.name for f in faults.played) + backends.faults).items())),
         failed_attempts=dict(tally.failed_attempts.most_common()),
         router_mib=_peaks(router_samples),

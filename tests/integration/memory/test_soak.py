@@ -9,5 +9,7 @@ async def test_locks_hold_through_one_round_of_every_fault(tmp_path):
     assert result.failures() == [], json.dumps(asdict(result), indent=2)
     assert result.locked_turns > result.turns / 2
     assert result.faults["redis restarted empty"]
-    assert result.guesses + result.resends > 0
+    assert result.sessions_out_of_budget and result.downgrades
+    assert result.failed_attempts["status 429, queue_full"]
+    assert result.spend.recorded > 0.9 * result.spend.served > 0
     assert result.branch_turns > result.turns / 5
