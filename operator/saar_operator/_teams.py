@@ -13,9 +13,14 @@ from http import HTTPStatus
 
 import msgspec
 
-from saar_operator.plan._team_namespace import LARGEST_SPEC_BYTES, MOST_READ, TeamNamespace
+from saar_operator.plan._team_namespace import (
+    LARGEST_SPEC_BYTES,
+    MOST_READ,
+    NOT_LISTED,
+    TeamNamespace,
+)
 from saar_operator.plan.snapshot import Snapshot
-from saar_router.cluster._contract.pods import is_terminating
+from saar_router.cluster._contract.pods import condition, is_terminating
 from saar_router.cluster._kube.api import Api, ApiError
 from saar_router.cluster._kube.kinds import ROUTING_DECISION, Object
 
@@ -38,7 +43,8 @@ class Teams:
         lists = (item["spec"].get("namespaces", ()) for item in snapshot.callers.values())
         wanted = {namespace for each in lists for namespace in each} - {self._api.namespace}
         for namespace in self._followers.keys() - wanted:
-            self._followers.pop(namespace).task.cancel()
+            if namespace in unwritable or _has_been_told(self._followers[namespace].seen):
+                self._followers.pop(namespace).task.cancel()
         for namespace in wanted - self._followers.keys():
             self._followers[namespace] = _Follower(self._api, namespace, self._on_change)
         teams = {namespace: follower.seen for namespace, follower in self._followers.items()}
@@ -100,6 +106,14 @@ class _Follower:
         before, self.seen = self.seen, seen
         if _outline(before) != _outline(seen):
             self._on_change()
+
+
+def _has_been_told(seen: TeamNamespace) -> bool:
+    """A namespace that no Caller lists any more is followed until its decisions say so."""
+    reasons = (
+        condition(item, "Accepted").get("reason") for item in (seen.decisions or {}).values()
+    )
+    return all(reason == NOT_LISTED.reason for reason in reasons)
 
 
 def _edition(item: Object) -> tuple[str, int]:

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections import Counter
 from collections.abc import Collection, Sequence
 from http import HTTPStatus
 
@@ -14,6 +15,8 @@ log = logging.getLogger(__name__)
 
 TRAFFIC_WRITES_PER_ROUND = 100
 WRITES_AT_ONCE = 4
+_WRITES_PER_TEAM = 16
+"""In one round, so that a team that applies many decisions does not hold up the next."""
 
 
 class StatusWriter:
@@ -41,10 +44,12 @@ class StatusWriter:
             elif before != status:
                 traffic_only.append((item, status))
         traffic_only.sort(key=lambda pair: self._written_at[pair[0]["metadata"]["uid"]])
-        due = urgent + traffic_only[:TRAFFIC_WRITES_PER_ROUND]
+        first, later = _rationed(urgent, teams)
+        due = first + traffic_only[:TRAFFIC_WRITES_PER_ROUND]
         forbidden_before, self.forbidden = self.forbidden, set()
         written = await asyncio.gather(*(self._write(*pair, now, teams) for pair in due))
-        return all(written) and self.forbidden == forbidden_before
+        waiting = {item["metadata"]["namespace"] for item, _ in later} - self.forbidden
+        return all(written) and not waiting and self.forbidden == forbidden_before
 
     async def _write(self, item: Object, status: Object, now: str, teams: Collection[str]) -> bool:
         kind, metadata = Kind(item["apiVersion"], item["kind"]), item["metadata"]
@@ -64,3 +69,18 @@ class StatusWriter:
                 log.warning("Status of %s %s: %s", kind.name, metadata["name"], error)
                 return False
         return True
+
+
+_Writes = list[tuple[Object, Object]]
+
+
+def _rationed(writes: _Writes, teams: Collection[str]) -> tuple[_Writes, _Writes]:
+    """Those for this round, and those that must wait."""
+    first: _Writes = []
+    later: _Writes = []
+    counts = Counter[str]()
+    for item, status in writes:
+        namespace = item["metadata"]["namespace"]
+        counts[namespace] += namespace in teams
+        (first if counts[namespace] <= _WRITES_PER_TEAM else later).append((item, status))
+    return first, later

@@ -3,11 +3,14 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from saar_operator.plan._verdicts import Verdict
 from saar_router.cluster._kube.kinds import Object
 
 MOST_READ = 64
 """Decisions beyond these, by name, are not even read, so no team can fill the operator's memory."""
 LARGEST_SPEC_BYTES = 128 * 1024
+
+NOT_LISTED = Verdict(False, "NotListed", "No Caller lists this namespace, so this steers nobody")
 
 
 class TeamNamespace(NamedTuple):

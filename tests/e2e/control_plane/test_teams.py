@@ -144,6 +144,7 @@ def test_missing_rights_show_in_the_callers_status_until_they_are_granted(site):
 
     site.home.patch("caller", "late", {"spec": {"namespaces": []}})
     eventually(lambda: site.ask("late") == "small")
+    await_reason(late, "rd/general", "Accepted", "NotListed")
 
 
 def test_kubectl_shows_spend_against_budget(site):

@@ -8,6 +8,7 @@ from saar_operator.plan._publish.publication import routing_map
 from saar_operator.plan._publish.routing import plan_routing
 from saar_operator.plan._status.statuses import Evidence, plan_statuses
 from saar_operator.plan._team_namespace import TeamNamespace
+from saar_operator.status_writer import StatusWriter
 from saar_router.cluster._contract.report import CallerFigures, Traffic
 from saar_router.cluster._contract.routing_map import CAPACITY_BYTES, read_entries
 from saar_router.resources._kinds import Key
@@ -148,6 +149,7 @@ def test_a_decision_goes_with_its_object_or_its_listing_but_not_with_the_operato
 
     assert "pay/own" not in plan_routing(cluster(after=before)).decisions
     assert "pay/own" not in plan_routing(unlisted).decisions
+    assert verdict(unlisted, "pay/own", "Accepted").startswith("NotListed")
     assert "pay/own" in plan_routing(closed).decisions
     assert "may not list routingdecisions" in verdict(closed, "saar/pay", "NamespacesWatched")
 
@@ -206,3 +208,20 @@ def test_an_operator_that_has_yet_to_read_a_namespace_changes_nothing():
 
     assert plan_routing(restarted).entries == plan_routing(before).entries
     assert statuses(restarted)["saar/pay"] == item["status"]
+
+
+async def test_a_team_with_many_new_decisions_shares_the_round_with_the_others():
+    written = []
+
+    class Api:
+        def within(self, namespace):
+            return self
+
+        async def set_status(self, kind, metadata, status):
+            written.append(metadata["namespace"])
+
+    items = [*(own(f"d{number}") for number in range(64)), own(namespace="find")]
+    planned = [(item, {"conditions": []}) for item in items]
+
+    assert not await StatusWriter(Api()).write(planned, "now", ["pay", "find"])
+    assert written == ["pay"] * 16 + ["find"]

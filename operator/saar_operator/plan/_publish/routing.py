@@ -13,6 +13,7 @@ from saar_operator.plan._publish.secrets import pool_secrets
 from saar_operator.plan._publish.served import as_served
 from saar_operator.plan._publish.team_limits import quota
 from saar_operator.plan._publish.teams import Room, TeamPlan
+from saar_operator.plan._team_namespace import NOT_LISTED
 from saar_operator.plan._verdicts import Fault, Verdict
 from saar_operator.plan.snapshot import Snapshot
 from saar_router._warnings import review
@@ -29,7 +30,12 @@ from saar_router.resources._caller import Caller
 from saar_router.resources._findings import Finding
 from saar_router.resources._kinds import KINDS, AnyResource, Key, key_of
 from saar_router.resources._references import shadowed_models
-from saar_router.resources._teams import callers_by_namespace, conditions_of, is_team_name
+from saar_router.resources._teams import (
+    callers_by_namespace,
+    conditions_of,
+    is_team_name,
+    team_name,
+)
 from saar_router.resources.configuration import Configuration, ConfigurationError
 from saar_router.resources.decision import RoutingDecision
 from saar_router.resources.parsing import parse_resource
@@ -106,6 +112,9 @@ def _published(snapshot: Snapshot) -> dict[Key, Entry]:
 
 def _add_teams(routing: Routing, published: dict[Key, Entry], snapshot: Snapshot) -> None:
     namespaces = callers_by_namespace(routing.callers.values()).keys() & snapshot.teams.keys()
+    for namespace in snapshot.teams.keys() - namespaces:
+        for name in snapshot.teams[namespace].decisions or ():
+            routing.refusals[Key("RoutingDecision", team_name(namespace, name))] = NOT_LISTED
     if not namespaces:
         return
     room = Room(

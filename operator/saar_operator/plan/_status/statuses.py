@@ -16,7 +16,7 @@ from saar_operator.status import PoolStatus, Status, Written
 from saar_router.cluster._contract.report import Report, Traffic
 from saar_router.cluster._kube.kinds import CALLER, MODEL_POOL, ROUTING_DECISION, Object
 from saar_router.resources._kinds import KINDS
-from saar_router.resources._teams import callers_by_namespace, team_name
+from saar_router.resources._teams import team_name
 
 
 class Evidence(NamedTuple):
@@ -88,7 +88,6 @@ def _named_objects(found: Evidence) -> Iterator[tuple[str, Object]]:
     """Each with the name by which the routers know it."""
     for kind in KINDS.values():
         yield from kind.held_by(found.snapshot).items()
-    in_force = callers_by_namespace(found.routing.callers.values())
     for namespace, seen in found.snapshot.teams.items():
-        if seen.decisions and namespace in in_force:
+        if seen.decisions:
             yield from ((team_name(namespace, name), item) for name, item in seen.decisions.items())
