@@ -9,6 +9,7 @@ from msgspec.json import Decoder
 from saar_router.protocols.usage import Usage
 
 T = TypeVar("T")
+_NULL = Raw(b"null")
 
 MAX_PLAUSIBLE_TOKENS = 100_000_000
 """Ten times the longest context window, since a provider's own tool loop sums its prompts."""
@@ -202,3 +203,15 @@ class ReportedUsage(msgspec.Struct, gc=False):
         if self.prompt is None and self.completion is None:
             return None
         return Usage(self.prompt or 0, self.completion or 0, self.cached, self.written)
+
+
+class UsageHolder(msgspec.Struct, gc=False):
+    usage: Raw = _NULL
+
+
+def chat_usage(*holders: UsageHolder | None) -> Raw | None:
+    """Moonshot streams its counts in the choice, and Groq under a field of its own."""
+    for holder in holders:
+        if holder is not None and holder.usage != _NULL:
+            return holder.usage
+    return None

@@ -8,6 +8,7 @@ import msgspec
 
 from saar_router.policy.state import Pool
 from saar_router.protocols._output_meter import OutputMeter
+from saar_router.protocols._quirks.fitting import api_for, passed_body, translated_body
 from saar_router.protocols._reported import ReportedUsage
 from saar_router.protocols.errors import ApiError
 from saar_router.protocols.pool_errors import PoolError
@@ -15,7 +16,7 @@ from saar_router.protocols.replies import REPLIES
 from saar_router.protocols.requests import Request
 from saar_router.protocols.requests._images import without_images
 from saar_router.protocols.requests.fields import OBJECT
-from saar_router.protocols.sse import _CR, EventSplitter, event_data
+from saar_router.protocols.sse import _CR, EventSplitter, encode_event, event_data
 from saar_router.protocols.translation import Translation
 from saar_router.protocols.usage import Usage
 from saar_router.resources.pool import Api
@@ -36,12 +37,19 @@ class Passage:
     """The pool's route, if that is not its API's own."""
 
     def __init__(
-        self, request: Request, pool: Pool, *, foreign_until: str = "", echo_model: bool = False
+        self,
+        request: Request,
+        pool: Pool,
+        *,
+        foreign_until: str = "",
+        echo_model: bool = False,
+        takes_odd_ids: bool = False,
     ) -> None:
         """Reasoning up to the digest `foreign_until` is left out.
 
         With `echo_model`, the reply names the model that was asked for: Claude Code drops the
-        thinking of replies that carry another name.
+        thinking of replies that carry another name. With `takes_odd_ids`, a Messages pool gets call
+        ids as they are, also those that Anthropic would refuse.
         """
         self._client_api = request.api
         self.api = self._api_for(request, pool)
@@ -59,12 +67,13 @@ class Passage:
         self._meter = OutputMeter(self.api)
         self._context_tokens = request.context_tokens
         self._echo = request.model if echo_model else None
+        self._takes_odd_ids = takes_odd_ids
         self._translation: Translation | None = None
         self._hides_usage = self.dropped_reasoning = self.dropped_images = False
         self._body = self._write(request, pool, foreign_until)
 
     def _api_for(self, request: Request, pool: Pool) -> Api:
-        return request.api if request.api in pool.spec.apis else pool.spec.apis[0]
+        return api_for(request, pool.spec)
 
     def _write(self, request: Request, pool: Pool, foreign_until: str) -> bytes:
         spec = pool.spec
@@ -80,22 +89,23 @@ class Passage:
             name = request.history_field
             kept = msgspec.Raw(msgspec.json.encode(changes.get(name, request.fields[name])))
             changes[name] = without_images(kept, request.api)
+        omitted = spec.external.omit_fields if spec.external else ()
         if self.api is request.api:
-            refuses_options = spec.external and "stream_options" in spec.external.omit_fields
-            usage_options = {} if refuses_options else request.usage_options()
+            usage_options = {} if "stream_options" in omitted else request.usage_options()
             self._hides_usage = bool(usage_options)
-            return request.encode({"model": spec.model, **changes, **usage_options})
-        assert spec.external, "a vllm pool speaks every API"
+            changes |= {"model": spec.model, **usage_options}
+            return passed_body(request, changes, spec, takes_odd_ids=self._takes_odd_ids)
         self._translation = Translation(
             request.encode(changes),
             request.api,
             self.api,
             spec.model,
-            system_first_only=spec.external.system_first_only,
-            omit_fields=spec.external.omit_fields,
+            system_first_only=bool(spec.external and spec.external.system_first_only),
+            omit_fields=omitted,
+            profile=spec.profile,
         )
         body, self._translation.request = self._translation.request, b""
-        return body
+        return translated_body(body, self.api, spec)
 
     def take_body(self) -> bytes:
         """The pool's request. It is given away, so that it is not held while the pool answers."""
@@ -135,6 +145,7 @@ class Passage:
             body = self._translation.reply(body)
         try:
             self.reply.read_body(body)
+            body = self.reply._mended or body
             fields = OBJECT.decode(body) if self._echo else {}
         except _UNREADABLE:
             raise broken_reply(f"The pool's reply is not {self.api} JSON.") from None
@@ -231,6 +242,8 @@ class Passage:
                     is_usage = False
                 if is_usage and self._hides_usage:
                     continue
+                if reply._mended:
+                    event, reply._mended = encode_event(reply._mended), None
                 if not self.started:
                     event = self._open(event)
             if self.started:

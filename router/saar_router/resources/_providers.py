@@ -13,6 +13,7 @@ from saar_router.resources._api import Api
 from saar_router.resources.base import Keyword
 
 _OTHER_NAMES = {"azure": "azureopenai", "microsoftfoundry": "foundry", "amazonbedrock": "bedrock"}
+EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
 
 def _letters(name: object) -> str:
@@ -61,18 +62,34 @@ class Profile:
     """Top-level fields that earn a 4xx, and without which the request means nearly the same."""
     refused_message_fields: frozenset[str] = frozenset()
     """The same, for the fields of a chat message."""
-    refused_types: Mapping[Api, frozenset[str]] = field(default_factory=dict)
-    """The types of input items and content blocks that it refuses."""
+    taken_types: Mapping[Api, frozenset[str | None]] = field(default_factory=dict)
+    """The only types of input items or content blocks that it takes."""
     only_function_tools: bool = False
-    """It refuses the tools that OpenAI or Anthropic define, such as web search."""
+    """It refuses the tools that Anthropic defines, such as web search."""
+    takes_files: bool = True
+    takes_stop_sequences: bool = True
+    takes_tools_in_input: bool = True
+    """Codex sends OpenAI's models their tools as an item of the input."""
     knows_developer_role: bool = True
-    call_id_pattern: str = ""
-    """What each tool call id in a request must match in full, beyond the API's own rule."""
+    orders_roles: bool = False
+    """System text comes first, the model speaks after tool results, and never last."""
+    call_id_patterns: Mapping[Api, str] = field(default_factory=dict)
+    """What each tool call id in a request must match in full."""
     max_temperature: float | None = None
+    efforts: tuple[str, ...] = ()
+    """The only values that it takes for chat's reasoning_effort, from the lowest."""
+    models_with_effort: str = ""
+    """A pattern that is found in the names of the models that take an effort at all."""
+    checks_schemas: bool = False
+    """A tool's arrays need items, and a strict tool's properties must all be required."""
+    serves_claude: bool = False
+    """Claude's rules hold whatever the deployment is named."""
+    caches_claude_on_request: bool = False
+    """A chat request to Claude is cached only if it has cache_control."""
     signs_tool_calls: bool = False
     """Each tool call of the open loop needs a thought signature in its extra_content."""
     wants_reasoning_on_calls: bool = False
-    """Each message with tool calls in the open loop needs its reasoning_content."""
+    """Once tools are in play, each of the model's messages needs its reasoning_content."""
 
     variants: Mapping[str, "Profile"] = field(default_factory=dict)
     """Another profile for an endpoint that holds this text."""
@@ -95,14 +112,23 @@ NO_PROFILE = Profile()
 _BEARER = ("authorization",)
 _ONLY_OPENAI = "store metadata service_tier safety_identifier prompt_cache_retention verbosity"
 _COMPARISON = "https://www.developersdigest.tech/reference/api-compatibility"
-_HOSTED = Profile(hosted=True, messages_key_headers=("x-api-key",))
+_ONLY_VLLM = "top_k cache_salt chat_template_kwargs"
+_HOSTED = Profile(hosted=True, messages_key_headers=("x-api-key",), takes_tools_in_input=False)
 _MESSAGES = replace(_HOSTED, apis=(Api.MESSAGES,))
-_OWN = Profile(messages_key_headers=_BEARER)
+_CLAUDE = replace(
+    _MESSAGES,
+    serves_claude=True,
+    refused_fields={Api.MESSAGES: frozenset({"cache_salt", "chat_template_kwargs"})},
+)
+_OWN = Profile(messages_key_headers=_BEARER, takes_tools_in_input=False)
 _OPENAI = replace(
     _HOSTED,
     apis=(Api.RESPONSES, Api.CHAT),
     output_limit="max_completion_tokens",
-    refused_fields=_in_chat("top_k"),
+    refused_fields=dict.fromkeys((Api.CHAT, Api.RESPONSES), frozenset(_ONLY_VLLM.split())),
+    takes_tools_in_input=True,
+    call_id_patterns={Api.CHAT: ".{1,40}", Api.RESPONSES: ".{1,64}"},
+    checks_schemas=True,
 )
 _AZURE = replace(
     _OPENAI,
@@ -117,7 +143,7 @@ PROFILES: dict[Provider, Profile] = {
         sources=("openai-python: types/chat/completion_create_params.py",),
     ),
     Provider.ANTHROPIC: replace(
-        _MESSAGES,
+        _CLAUDE,
         endpoint="https://api.anthropic.com/v1",
         sources=("anthropic-sdk-python: _client.py",),
     ),
@@ -130,7 +156,7 @@ PROFILES: dict[Provider, Profile] = {
         ),
     ),
     Provider.FOUNDRY: replace(
-        _MESSAGES,
+        _CLAUDE,
         endpoint="https://NAME.services.ai.azure.com/anthropic/v1",
         variants={**_AZURE.variants, "/openai/v1": _AZURE},
         sources=("anthropic-sdk-python: _cloud_clients",),
@@ -139,22 +165,33 @@ PROFILES: dict[Provider, Profile] = {
         _HOSTED,
         endpoint="https://bedrock-runtime.REGION.amazonaws.com/openai/v1",
         apis=(Api.CHAT, Api.RESPONSES),
-        variants={"/anthropic/v1": _MESSAGES},
+        variants={
+            "/anthropic/v1": replace(
+                _CLAUDE,
+                refused_fields={
+                    Api.MESSAGES: _CLAUDE.refused_fields[Api.MESSAGES] | {"cache_control"}
+                },
+            )
+        },
         sources=(
             "https://docs.aws.amazon.com/bedrock/latest/userguide/inference-messages-api.html",
+            "https://github.com/UKGovernmentBEIS/inspect_ai/pull/3851",
         ),
     ),
     Provider.GEMINI: replace(
         _HOSTED,
         endpoint="https://generativelanguage.googleapis.com/v1beta/openai",
         refused_fields=_in_chat(
-            f"{_ONLY_OPENAI} prompt_cache_key frequency_penalty presence_penalty logit_bias top_k"
+            f"{_ONLY_OPENAI} {_ONLY_VLLM} prompt_cache_key frequency_penalty presence_penalty "
+            "logit_bias"
         ),
+        efforts=("low", "medium", "high"),
         signs_tool_calls=True,
         sources=(
             "https://ai.google.dev/gemini-api/docs/thought-signatures",
             "https://github.com/liliMozi/openhanako/issues/394",
             "https://github.com/MinLL/SkyrimNet-GamePlugin/issues/77",
+            "https://github.com/HKUDS/DeepTutor/pull/809",
         ),
     ),
     Provider.DEEPSEEK: replace(
@@ -167,6 +204,7 @@ PROFILES: dict[Provider, Profile] = {
         sources=(
             "https://api-docs.deepseek.com/guides/thinking_mode",
             "https://api-docs.deepseek.com/guides/anthropic_api",
+            "https://github.com/NousResearch/hermes-agent/pull/17341",
         ),
     ),
     Provider.MISTRAL: replace(
@@ -174,23 +212,38 @@ PROFILES: dict[Provider, Profile] = {
         endpoint="https://api.mistral.ai/v1",
         output_limit="max_tokens",
         refused_fields=_in_chat(
-            f"{_ONLY_OPENAI} prompt_cache_key stream_options user seed logit_bias top_k"
+            f"{_ONLY_OPENAI} {_ONLY_VLLM} prompt_cache_key stream_options user seed logit_bias"
         ),
-        refused_message_fields=frozenset({"reasoning_content", "reasoning"}),
+        refused_message_fields=frozenset(
+            {"reasoning_content", "reasoning", "reasoning_details", "extra_content"}
+            | {"refusal", "annotations", "audio", "function_call"}
+        ),
         knows_developer_role=False,
-        call_id_pattern="[A-Za-z0-9]{9}",
+        orders_roles=True,
+        call_id_patterns={Api.CHAT: "[A-Za-z0-9]{9}"},
+        efforts=("none", "high"),
+        models_with_effort=r"^mistral-(small|medium)-(latest|3-5|2[6-9])",
         max_temperature=1.5,
         sources=(
             "mistralai/client-python: docs/models/chatcompletionrequest.md",
             "https://github.com/editor-code-assistant/eca/issues/231",
             "https://github.com/charmbracelet/crush/issues/1590",
+            "https://github.com/BerriAI/litellm/issues/6323",
+            "https://github.com/windmill-labs/windmill/pull/9545",
         ),
     ),
     Provider.XAI: replace(
         _HOSTED,
         endpoint="https://api.x.ai/v1",
         refused_fields=_in_chat("frequency_penalty presence_penalty"),
-        sources=(f"{_COMPARISON}/xai",),
+        takes_stop_sequences=False,
+        efforts=("low", "medium", "high"),
+        models_with_effort=r"^grok-(4\.[3-9]|[5-9])",
+        sources=(
+            f"{_COMPARISON}/xai",
+            "https://github.com/langchain-ai/langchain/pull/38335",
+            "https://github.com/mnfst/modelparams.dev/pull/330",
+        ),
     ),
     Provider.MOONSHOT: replace(
         _HOSTED,
@@ -207,20 +260,32 @@ PROFILES: dict[Provider, Profile] = {
         endpoint="https://openrouter.ai/api/v1",
         apis=(Api.CHAT, Api.MESSAGES),
         messages_key_headers=_BEARER,
-        sources=("https://openrouter.ai/docs/api/reference/errors-and-debugging",),
+        caches_claude_on_request=True,
+        sources=(
+            "https://openrouter.ai/docs/api/reference/errors-and-debugging",
+            "https://github.com/vierisid/jarvis/pull/267",
+        ),
     ),
     Provider.VLLM: replace(
         _OWN,
         endpoint="http://127.0.0.1:8000/v1",
         apis=tuple(Api),
-        refused_types={
-            Api.RESPONSES: frozenset({"web_search_call", "additional_tools"}),
-            Api.MESSAGES: frozenset({"document", "server_tool_use", "web_search_tool_result"}),
+        taken_types={
+            Api.RESPONSES: frozenset(
+                {None, "message", "reasoning", "function_call", "function_call_output"}
+                | {"custom_tool_call", "custom_tool_call_output", "additional_tools"}
+            ),
+            Api.MESSAGES: frozenset(
+                {"text", "image", "thinking", "redacted_thinking", "tool_use", "tool_result"}
+                | {"tool_reference", "tool_addition", "tool_removal"}
+            ),
         },
+        takes_files=False,
         only_function_tools=True,
         sources=(
             "vllm: entrypoints/openai/responses/utils.py",
             "vllm: entrypoints/anthropic/protocol.py",
+            "vllm: renderers/chat_utils/chat_message.py",
         ),
     ),
     Provider.SGLANG: replace(

@@ -31,6 +31,8 @@ class Reply:
         """The reply is whole, should the stream close now."""
         self.error: bytes | None = None
         """The data of the event with which the pool gave up."""
+        self._mended: bytes | None = None
+        """What the client gets in the place of the data that was read last."""
         self.unrecorded: list[tuple[Issued, str]] = []
         self._issued: set[tuple[Issued, str]] = set()
 

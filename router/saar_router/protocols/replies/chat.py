@@ -5,32 +5,33 @@ import re
 import msgspec
 from msgspec.json import Decoder
 
+from saar_router.protocols._call_stream import Function
+from saar_router.protocols._reported import UsageHolder, chat_usage
 from saar_router.protocols.digest import digest
+from saar_router.protocols.replies._mending import CallMender, StatedCall, mended
 from saar_router.protocols.replies.base import Issued, Reply
 from saar_router.protocols.requests.chat import seals_of
 from saar_router.protocols.requests.fields import NULL
-
-
-class _ToolCall(msgspec.Struct, gc=False):
-    id: str | None = None
+from saar_router.protocols.translation.wire import Json
 
 
 class _Message(msgspec.Struct, gc=False):
-    tool_calls: list[_ToolCall] | None = None
-    function_call: _ToolCall | None = None
+    tool_calls: list[StatedCall] | None = None
+    function_call: Function | None = None
     reasoning_details: msgspec.Raw = NULL
 
 
-class _Choice(msgspec.Struct, gc=False):
+class _Choice(UsageHolder, gc=False):
+    index: int | None = None
     message: _Message | None = None
     delta: _Message | None = None
     finish_reason: str | None = None
 
 
-class _Completion(msgspec.Struct, gc=False):
+class _Completion(UsageHolder, gc=False):
     id: str | None = None
     choices: list[_Choice] | None = None
-    usage: msgspec.Raw = NULL
+    x_groq: UsageHolder | None = None
     error: object = None
     kind: object = msgspec.field(default=None, name="object")
 
@@ -43,6 +44,10 @@ _NOTABLE_FIELD = re.compile(
 
 
 class ChatReply(Reply):
+    def __init__(self) -> None:
+        super().__init__()
+        self._menders: dict[int | None, CallMender] = {}
+
     def read_body(self, body: bytes) -> None:
         self.read_event(body)
         self.reported.is_final = True
@@ -64,20 +69,39 @@ class ChatReply(Reply):
             self.ended, self.error = True, data
         if not self.response_id:
             self._identify(completion.id)
-        for choice in completion.choices or ():
+        changes: dict[tuple[int, int], Json] = {}
+        for place, choice in enumerate(completion.choices or ()):
             message = choice.delta or choice.message
-            if message and (message.tool_calls or message.function_call):
-                for call in message.tool_calls or [_ToolCall()]:
-                    # Without an id it is a call's later piece, or a call that has none.
-                    if call.id or not self.called_tool:
-                        self._issue(Issued.TOOL_CALL, call.id or "")
+            if message and message.tool_calls:
+                self._read_calls(choice, message.tool_calls, place, changes)
+            elif message and message.function_call and not self.called_tool:
+                self._issue(Issued.TOOL_CALL, "")
             if message and message.reasoning_details is not NULL:
                 for seal in seals_of(message.reasoning_details):
                     self._issue(Issued.REASONING, digest(seal))
             if choice.finish_reason:
                 self.may_end = True
-        if completion.usage == NULL:
+        if changes:
+            self._mended = mended(data, changes)
+        usage = chat_usage(completion, *completion.choices or (), completion.x_groq)
+        if usage is None:
             return False
         final = self.may_end or not completion.choices
-        self.usage = self.reported.read_openai(completion.usage, final=final)
+        self.usage = self.reported.read_openai(usage, final=final)
         return not completion.choices and not completion.error
+
+    def _read_calls(
+        self,
+        choice: _Choice,
+        calls: list[StatedCall],
+        place: int,
+        changes: dict[tuple[int, int], Json],
+    ) -> None:
+        if choice.index not in self._menders:
+            self._menders[choice.index] = CallMender()
+        mender, is_whole = self._menders[choice.index], choice.delta is None
+        for position, call in enumerate(calls):
+            call_id, changed = mender.read(call, position, is_whole=is_whole)
+            self._issue(Issued.TOOL_CALL, call_id or None)
+            if changed:
+                changes[place, position] = changed

@@ -1,5 +1,6 @@
 """What the three request formats share."""
 
+from collections.abc import Sequence, Set
 from contextlib import suppress
 from typing import Any, ClassVar, TypeVar
 
@@ -44,6 +45,10 @@ class Request:
     background = False
     asks_to_store = False
     asks_for_compaction = False
+    _types: Set[str | None] = frozenset()
+    """Of the history's items or blocks."""
+    _odd_call_ids: Sequence[str] = ()
+    """Those that a Messages pool refuses, unless it writes such ids itself."""
 
     def __init__(self, body: bytes) -> None:
         self.body_bytes = len(body)
@@ -126,6 +131,10 @@ class Request:
         if name in self.fields and (entries := decode(decoder, self.fields[name], name)):
             return entries
         raise invalid_request(f"The request needs {name}, with at least one entry.", name)
+
+    def _providers_tool(self) -> str:
+        """The type of a tool that only Anthropic defines, if the request offers one."""
+        return ""
 
     def system_texts(self) -> list[str]:
         raise NotImplementedError

@@ -49,6 +49,7 @@ class _Message(Entry, gc=False, kw_only=True):
     tool_calls: Raw = NULL
     tool_call_id: str | None = None
     reasoning_details: Raw = NULL
+    reasoning_content: Raw = NULL
 
     def size(self) -> int:
         return len(self.content)

@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Raw
 from msgspec.json import Decoder
 
+from saar_router.protocols._call_ids import odd_ids
 from saar_router.protocols.digest import digest
 from saar_router.protocols.requests.base import Request
 from saar_router.protocols.requests.fields import ARRAY, NULL, OBJECT, TEXT, decode, texts_of
@@ -13,6 +14,7 @@ from saar_router.protocols.requests.history import Call, Entry, History, Result
 from saar_router.resources.pool import Api
 
 _REASONING = ("thinking", "redacted_thinking")
+_WITHOUT_ATTACHMENTS = {"text", "tool_use", "tool_result", *_REASONING}
 
 
 class _Block(msgspec.Struct, gc=False):
@@ -71,7 +73,12 @@ class _Message(Entry, gc=False, kw_only=True):
         ]
 
 
+class _Tool(msgspec.Struct, gc=False):
+    type: str | None = None
+
+
 _MESSAGES = Decoder(list[_Message])
+_TOOLS: Decoder[list[_Tool] | None] = Decoder(list[_Tool] | None)
 
 
 class MessagesRequest(Request):
@@ -87,11 +94,15 @@ class MessagesRequest(Request):
     def _read_history(self) -> History:
         messages = self._required_entries(_MESSAGES)
         blocks = [block for message in messages for block in message.blocks()]
-        if reasoning := [block for block in blocks if block.type in _REASONING]:
+        self._types = types = {block.type for block in blocks}
+        if "tool_use" in types:
+            self._odd_call_ids = odd_ids([b.id for b in blocks if b.type == "tool_use"])
+        if not types.isdisjoint(_REASONING):
+            reasoning = [block for block in blocks if block.type in _REASONING]
             self.last_reasoning = reasoning[-1].reasoning_digest()
             self.note_seals([block.seal() for block in reasoning])
             self.size.opaque_bytes += sum(len(b.signature) + len(b.data) for b in reasoning)
-        for block in blocks:
+        for block in () if types <= _WITHOUT_ATTACHMENTS else blocks:
             if block.source is not NULL:
                 if block.type == "document":
                     self.size._note_document(block.source)
@@ -102,6 +113,10 @@ class MessagesRequest(Request):
                 self.size.opaque_bytes += len(block.encrypted_content)
         self.size.scan([block.content for block in blocks])
         return History(messages)
+
+    def _providers_tool(self) -> str:
+        tools = self.field("tools", _TOOLS) or ()
+        return next((tool.type for tool in tools if tool.type and tool.type != "custom"), "")
 
     def system_texts(self) -> list[str]:
         return texts_of(self.fields.get("system", NULL), "system")

@@ -23,6 +23,8 @@ from saar_router.resources.pool import Api
 
 _MODEL_ITEMS = ("reasoning", "item_reference", "mcp_list_tools", "mcp_approval_request")
 COMPACTION_ITEMS = ("compaction", "compaction_summary")
+_MORE_TOOLS = "additional_tools"
+_OUTPUTS = ("function_call_output", "custom_tool_call_output")
 
 
 class Item(Entry, gc=False):
@@ -63,6 +65,8 @@ class Item(Entry, gc=False):
         return [Call(call_id, self.name or self.type or "", arguments)]
 
     def results(self) -> list[Result]:
+        if not self.call_id and self.type in _OUTPUTS:
+            return []  # It tells the model of an event, and answers no call.
         if self.type and self.type.endswith(("_output", "_approval_response")):
             return [Result(self.call_id or self.approval_request_id or self.id or "", self.output)]
         return []
@@ -99,7 +103,15 @@ class ResponsesRequest(Request):
             given = [Item(role="user", content=Raw(msgspec.json.encode(given)))]
         items = given or []
 
-        references = [item.id for item in items if item.role is None and item.is_reference()]
+        self._types = types = {item.type for item in items}
+        self.has_tools |= _MORE_TOOLS in types
+        if not types.isdisjoint(_OUTPUTS) and any(
+            item.type in _OUTPUTS for item in items if not item.call_id
+        ):
+            types.add("function_call_output without call_id")
+        references = []
+        if None in types or "item_reference" in types:
+            references = [item.id for item in items if item.role is None and item.is_reference()]
         if None in references:
             raise invalid_request("Each input item needs a role, a type or an id.", "input")
         self.state_ids += filter(None, references[-1:])
@@ -107,7 +119,9 @@ class ResponsesRequest(Request):
         if reasoning := [item for item in items if item.type == "reasoning"]:
             self.last_reasoning = reasoning[-1].opaque_digest()
             self.note_seals([item.seal() for item in reasoning])
-        if compactions := [item for item in items if item.type in COMPACTION_ITEMS]:
+        compactions = []
+        if not types.isdisjoint(COMPACTION_ITEMS):
+            compactions = [item for item in items if item.type in COMPACTION_ITEMS]
             self.sealed_state = compactions[-1].opaque_digest()
         self.asks_for_compaction = bool(items) and items[-1].type == "compaction_trigger"
         self.size.opaque_bytes += sum(len(i.encrypted_content) for i in reasoning + compactions)

@@ -1,5 +1,7 @@
 """An estimate of a prompt's tokens, without a tokenizer."""
 
+import re
+
 from msgspec import Raw
 
 from saar_router.protocols.requests._images import (
@@ -15,6 +17,11 @@ ATTACHMENT_TOKENS = 1000
 
 _SAMPLES, _SAMPLE_BYTES = 32, 128
 _ATTACHMENTS = (*IMAGE_TYPES, "document", "file", "input_file", "input_audio", "video_url")
+_FILES = ("file", "input_file")
+_TEXT_FILE = re.compile(
+    rb'"data:(?:text/|application/(?:[\w.]+\+|x-)?(?:json|xml|yaml|javascript|sql|sh|toml)\b)', re.I
+)
+_TYPE_WITHIN_BYTES = 512
 _WRITTEN_SOURCES = ("text", "content")
 _ARRAY_START, _OBJECT_START = b"[{"
 
@@ -26,6 +33,7 @@ class PromptSize:
         self.opaque_bytes = 0
         self._escape_bytes = _escape_bytes(body)
         self.has_images = False
+        self._has_documents = False
         self._attachments = 0
 
     def note_part(self, kind: str, size: int) -> None:
@@ -36,11 +44,19 @@ class PromptSize:
 
     def _note_document(self, source: Raw, levels: int = CONTENT_LEVELS) -> None:
         """One that is given as text or as parts costs what they cost."""
-        given = read_node(source)
+        given, self._has_documents = read_node(source), True
         if given.type not in _WRITTEN_SOURCES:
             self.note_part("document", len(source))
         elif levels > 1:
             self._scan(given.content, levels - 1)
+
+    def _note_file(self, kind: str, part: Raw) -> None:
+        """A text file costs what its text costs, which is three quarters of its base64."""
+        self._has_documents = True
+        if _TEXT_FILE.search(memoryview(part)[:_TYPE_WITHIN_BYTES]):
+            self.opaque_bytes += len(part) // 4
+        else:
+            self.note_part(kind, len(part))
 
     def scan(self, contents: list[Raw]) -> None:
         firsts = [memoryview(content)[0] for content in contents]
@@ -55,9 +71,12 @@ class PromptSize:
             part = read_node(raw)
             if part.type == "document" and part.source is not NULL:
                 self._note_document(part.source, levels - 1)
-            elif (kind := part.kind) in _ATTACHMENTS:
+            elif (kind := part.kind) in _FILES:
+                self._note_file(kind, raw)
+            elif kind in _ATTACHMENTS:
                 self.note_part(kind, len(raw))
             elif part.content is not NULL and levels > 1:
+                self._has_documents |= kind == "search_result"
                 self._scan(part.content, levels - 1)
 
     def tokens(self, prompt_bytes: int, without_bytes: int = 0) -> int:

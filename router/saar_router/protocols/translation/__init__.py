@@ -9,14 +9,13 @@ from saar_router.protocols._reported import ReportedUsage
 from saar_router.protocols.errors import invalid_request
 from saar_router.protocols.sse import event_data
 from saar_router.protocols.translation import chat, messages, responses
+from saar_router.protocols.translation._fitting import Target, fit, stops_for_the_pool
 from saar_router.protocols.translation.builder import ReplyBuilder
 from saar_router.protocols.translation.form import Event, Reply, Request
-from saar_router.protocols.translation.transcript import (
-    drop_foreign_reasoning,
-    late_system_text_as_user,
-)
+from saar_router.protocols.translation.messages._breakpoints import mark_for_caching
 from saar_router.protocols.translation.wire import Json, bad_reply
 from saar_router.protocols.usage import Usage
+from saar_router.resources._providers import NO_PROFILE, Profile
 from saar_router.resources.pool import Api
 
 __all__ = ["Translation"]
@@ -60,20 +59,19 @@ class Translation:
         *,
         system_first_only: bool = False,
         omit_fields: Sequence[str] = (),
+        profile: Profile = NO_PROFILE,
     ) -> None:
-        issuer = f"{pool.value} {model}"
+        target = Target(pool, model, profile, system_first_only, omit_fields)
         try:
             request = _DIALECTS[client].read_request(body)
-            drop_foreign_reasoning(request.turns, issuer)
-            if system_first_only:
-                request.turns = late_system_text_as_user(request.turns)
-            upstream = {"model": model, **_DIALECTS[pool].write_request(request), **request.options}
-            for field in omit_fields:
-                upstream.pop(field, None)
-            self.request = msgspec.json.encode(upstream)
+            fit(request, target)
+            stops = [sequence for sequence in request.stop if sequence]
+            sent_stops = stops_for_the_pool(stops, target)
+            self.request = _written(msgspec.structs.replace(request, stop=sent_stops), target)
         except _UNREADABLE as error:
             raise invalid_request(f"The request cannot be read: {error}") from None
-        self._builder = ReplyBuilder(issuer, request.call_ids())
+        own_stops = list(set(stops).difference(sent_stops))
+        self._builder = ReplyBuilder(target.issuer, request.call_ids(), own_stops)
         self._reader = _DIALECTS[pool].reply_reader(self._builder)
         self._writer = _DIALECTS[client].reply_writer(request, model)
         self._started = False
@@ -107,8 +105,7 @@ class Translation:
             raise bad_reply(str(error)) from None
         events = [] if self._started else self._writer.start()
         self._started = True
-        for built in self._builder.take_events():
-            events += self._writer.write(built)
+        events += self._built_events()
         return events + self.finish() if self._builder.complete else events
 
     def finish(self) -> list[bytes]:
@@ -116,4 +113,26 @@ class Translation:
         if self._ended or self._builder.reply.stop is None:
             return []
         self._ended = True
-        return self._writer.end(self._builder.reply)
+        self._builder.stop(self._builder.reply.stop)
+        return self._built_events() + self._writer.end(self._builder.reply)
+
+    def _built_events(self) -> list[bytes]:
+        return [sent for built in self._builder.take_events() for sent in self._writer.write(built)]
+
+
+def _written(request: Request, target: Target) -> bytes:
+    body = {"model": target.model, **_DIALECTS[target.api].write_request(request)}
+    if target.api is Api.MESSAGES and "cache_control" not in target.omit_fields:
+        mark_for_caching(body)
+    elif target.is_claude and target.profile.caches_claude_on_request:
+        body["cache_control"] = {"type": "ephemeral"}
+    if target.cannot_reason:
+        body.pop("include", None)
+    body |= request.options
+    if target.api is Api.MESSAGES and body.get("thinking", {}).get("type") == "adaptive":
+        # Messages refuses these while the model thinks.
+        for field in ("temperature", "top_p", "top_k"):
+            body.pop(field, None)
+    for field in target.omit_fields:
+        body.pop(field, None)
+    return msgspec.json.encode(body)

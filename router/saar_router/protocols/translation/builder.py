@@ -5,6 +5,8 @@ from collections import deque
 import msgspec
 
 from saar_router.protocols._reported import ReportedUsage
+from saar_router.protocols.translation._call_state import CALL_STATE, wrapped_id
+from saar_router.protocols.translation._stop_sequences import TextCutter
 from saar_router.protocols.translation.form import (
     Block,
     Closed,
@@ -20,10 +22,12 @@ from saar_router.protocols.translation.form import (
 )
 from saar_router.protocols.translation.seal import Seal
 from saar_router.protocols.translation.tools import PORTABLE_NAME, is_object
-from saar_router.protocols.translation.wire import bad_reply, new_id
+from saar_router.protocols.translation.wire import Json, bad_reply, new_id
 
 _MAX_WHOLENESS_CHECKS = 32
 """Each reads all of a call's arguments. After them, later blocks wait for the call's end."""
+_MOST_DISCARDED_CHARACTERS = 2000
+"""After a stop sequence, the pool's usage is worth waiting for only if the reply ends soon."""
 
 
 class Draft(msgspec.Struct, eq=False):
@@ -34,6 +38,8 @@ class Draft(msgspec.Struct, eq=False):
     ended: bool = False
     _checks: int = 0
     _checked_fragments: int = 0
+    _state: Json = {}
+    """What the pool needs back with this call, and the client has not been given yet."""
 
     def can_give_way(self) -> bool:
         """Parallel calls may interleave, so a call stays open until its arguments are whole."""
@@ -48,7 +54,8 @@ class Draft(msgspec.Struct, eq=False):
 
 
 class ReplyBuilder:
-    def __init__(self, issuer: str, used_ids: set[str]) -> None:
+    def __init__(self, issuer: str, used_ids: set[str], stops: list[str] | None = None) -> None:
+        """`stops` are the stop sequences that the pool was not sent."""
         self.reply = Reply()
         self.reported = ReportedUsage()
         self.complete = False
@@ -58,6 +65,11 @@ class ReplyBuilder:
         self._events: list[Event] = []
         self._queue: deque[Draft] = deque()
         self._blank: list[str] = []
+        self._calls: list[Draft] = []
+        self._issued_ids: set[str] = set()
+        self._cutter = TextCutter(stops) if stops else None
+        self._is_cut = False
+        self._discarded = 0
 
     def take_events(self) -> list[Event]:
         events, self._events = self._events, []
@@ -72,6 +84,25 @@ class ReplyBuilder:
         self.reply.reasoning_tokens = self.reported.reasoning
 
     def text(self, fragment: str) -> None:
+        if self._is_cut:
+            self._discard(fragment)
+        elif self._cutter:
+            self._add_text(self._cutter.cut(fragment))
+            self._is_cut = self._cutter.found is not None
+        else:
+            self._add_text(fragment)
+
+    def _discard(self, fragment: str) -> None:
+        self._discarded += len(fragment)
+        if self._discarded > _MOST_DISCARDED_CHARACTERS:
+            self.stop(Stop.END)
+            self.complete = True
+
+    def _release_text(self) -> None:
+        if self._cutter:
+            self._add_text(self._cutter.release())
+
+    def _add_text(self, fragment: str) -> None:
         # Tool parsers leave line breaks around calls, and Messages refuses a blank text block.
         if fragment.isspace() and not self._last(Text):
             self._blank.append(fragment)
@@ -82,16 +113,22 @@ class ReplyBuilder:
 
     def refusal(self, fragment: str) -> None:
         if fragment:
+            self._release_text()
             self.append(self._last(Refusal) or self._begin(Refusal()), fragment)
 
     def reasoning(self, field: str, secret: str = "", item_id: str = "") -> Draft:
+        self._release_text()
         return self._begin(Reasoning(seal=Seal(self._issuer, field, secret, item_id)))
 
     def call(self, call_id: str | None, name: str) -> Draft:
-        return self._begin(ToolCall(call_id or "", name))
+        self._release_text()
+        self._calls.append(self._begin(ToolCall(call_id or "", name)))
+        return self._calls[-1]
 
     def append(self, draft: Draft, fragment: str) -> None:
-        if draft.ended:
+        if self._is_cut and draft not in self._queue:
+            self._discard(fragment)
+        elif draft.ended:
             if fragment.strip():
                 raise bad_reply("a block went on after its end.")
         elif fragment:
@@ -103,11 +140,17 @@ class ReplyBuilder:
         self._advance()
 
     def stop(self, reason: Stop) -> None:
+        self._release_text()
         if self._blank and not self._queue and not self.reply.blocks:
             self.append(self._begin(Text()), "".join(self._blank))
         for draft in self._queue:
             draft.ended = True
         self._advance()
+        for call in self._calls:
+            if call.opened:
+                self._hand_over_state(call)
+        if self._cutter and self._is_cut:
+            reason, self.reply.stop_sequence = Stop.END, self._cutter.found
         if reason in (Stop.END, Stop.TOOLS):
             # vLLM ends a named call with `stop`, and some parsers say `tool_calls` without one.
             calls = [block for block in self.reply.blocks if isinstance(block, ToolCall)]
@@ -120,7 +163,8 @@ class ReplyBuilder:
 
     def _begin(self, block: Block) -> Draft:
         draft = Draft(block)
-        self._queue.append(draft)
+        if not self._is_cut:
+            self._queue.append(draft)
         return draft
 
     def _advance(self) -> None:
@@ -128,7 +172,8 @@ class ReplyBuilder:
             draft = self._queue[0]
             ends = draft.ended or (len(self._queue) > 1 and draft.can_give_way())
             if not draft.opened:
-                if not (ends or draft.fragments):
+                is_nameless = isinstance(draft.block, ToolCall) and not draft.block.name
+                if not (draft.ended or ((ends or draft.fragments) and not is_nameless)):
                     return
                 self._open(draft)
             if draft.sent < len(draft.fragments):
@@ -145,12 +190,33 @@ class ReplyBuilder:
                 raise bad_reply("a tool call has no name.")
             # Claude Code drops a call whose id it has seen, and the next pool may be stricter.
             if block.id in self._used_ids or not PORTABLE_NAME.fullmatch(block.id):
-                block.id = new_id("call_")
+                block.id = self._id_for_the_client(draft, block)
+            else:
+                self._issued_ids.add(block.id)
             self._used_ids.add(block.id)
+            self._hand_over_state(draft)
             draft.fragments = draft.fragments or ["{}"]
         draft.opened = True
         self.reply.blocks.append(block)
         self._events.append(Opened(block))
+
+    def _id_for_the_client(self, draft: Draft, call: ToolCall) -> str:
+        # An id that does not tell this reply's calls apart is of no use to the pool either.
+        if not call.id or call.id in self._issued_ids:
+            return new_id("call_")
+        self._issued_ids.add(call.id)
+        if wrapped := wrapped_id(call.id, call.name, self._issuer):
+            return wrapped
+        draft._state["id"] = call.id
+        return new_id("call_")
+
+    def _hand_over_state(self, draft: Draft) -> None:
+        """It goes before its call where it is known by then, and else at the reply's end."""
+        if draft._state and isinstance(draft.block, ToolCall):
+            secret, draft._state = msgspec.json.encode(draft._state).decode(), {}
+            block = Reasoning(seal=Seal(self._issuer, CALL_STATE, secret, draft.block.id))
+            self.reply.blocks.append(block)
+            self._events += [Opened(block), Closed(block)]
 
     def _close(self, draft: Draft) -> None:
         draft.ended = True

@@ -35,10 +35,14 @@ class Reasoning(Struct):
     """None for reasoning that the router did not hand out."""
 
 
-class ToolCall(Struct, gc=False):
+class ToolCall(Struct):
     id: str
     name: str
     arguments: str = ""
+    _issued_as: str = ""
+    """The id that the pool gave it, if the client got another."""
+    _state: dict[str, Any] | None = None
+    """What else the pool sent with it and needs back."""
 
 
 Content = Text | Image | File
@@ -49,6 +53,7 @@ class ToolResult(Struct):
     call_id: str
     content: list[Content]
     failed: bool = False
+    _issued_as: str = ""
 
 
 class Message(Struct):

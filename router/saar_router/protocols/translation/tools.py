@@ -7,6 +7,7 @@ from contextlib import suppress
 import msgspec
 from msgspec import Raw
 
+from saar_router.protocols.translation._schemas import object_schema
 from saar_router.protocols.translation.form import Origin, Tool
 from saar_router.protocols.translation.wire import joined, untranslatable
 
@@ -51,9 +52,8 @@ def compact(value: Raw) -> bytes:
 
 def function_tool(name: str, description: str | None, schema: Raw, strict: bool | None) -> Tool:
     given = compact(schema) if schema else b"null"
-    return Tool(
-        name, description, _NO_PARAMETERS if given in (b"null", b"{}") else Raw(given), strict
-    )
+    parameters = _NO_PARAMETERS if given in (b"null", b"{}") else object_schema(given)
+    return Tool(name, description, parameters, strict)
 
 
 def custom_tool(name: str, description: str | None, grammar: Grammar | None) -> Tool:
@@ -107,3 +107,8 @@ def arguments_object(arguments: str) -> Raw:
         with suppress(RecursionError):
             return Raw(compact(Raw(arguments)))
     return Raw(msgspec.json.encode({"invalid_arguments": arguments}))
+
+
+def _readable_arguments(arguments: str) -> str:
+    """Chat templates parse each call of the history, so one malformed call would end a session."""
+    return arguments if is_object(arguments) else bytes(arguments_object(arguments)).decode()

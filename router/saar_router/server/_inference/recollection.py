@@ -1,7 +1,7 @@
 """One request's dealings with session memory: a read, perhaps a claim, and the writes."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from itertools import chain
 from zlib import crc32
 
@@ -16,14 +16,17 @@ from saar_router.policy._settling.settle import session_after
 from saar_router.policy.outcome import Choice
 from saar_router.policy.state import Owner, Recall, Session
 from saar_router.policy.turn import Turn
+from saar_router.protocols._call_ids import PLAIN_ID
 from saar_router.protocols.digest import digest
 from saar_router.protocols.errors import ApiError, invalid_request
 from saar_router.protocols.passage import Passage
 from saar_router.protocols.replies.base import Issued
 from saar_router.protocols.requests import Request
+from saar_router.resources.pool import Api
 
 # With API keys on, each is a read of its own.
 _MOST_REFERENCES = 2000
+_SAMPLED_ODD_IDS = 4
 _SOUND = Soundness()
 
 
@@ -49,6 +52,7 @@ class Recollection:
         self._claimed: Session | None = None
         self._reasoning_owner: Owner | None = None
         self._reasoning_refused_by = ""
+        self._odd_id_pools: Collection[str] = ()
         self._read_at = 0.0
         self._soundness = _SOUND
         self._unfinished_calls: dict[str, Owner] = {}
@@ -67,10 +71,16 @@ class Recollection:
         reasoning_keys = [keys.issued_key(caller, Issued.REASONING, name) for name in reasoning]
 
         wanted = [*chain(*call_keys), *state_keys, *reasoning_keys]
+        if odd := request._odd_call_ids:
+            sample = {*odd[:_SAMPLED_ODD_IDS], *odd[-_SAMPLED_ODD_IDS:]}
+            odd_keys = [keys.call_key(self._conversation_scope(), call_id) for call_id in sample]
+            wanted = list(dict.fromkeys([*wanted, *odd_keys]))
         if own_keys:
             wanted = list(dict.fromkeys([*wanted, *own_keys, *own_keys.values()]))
         snapshot = await self._memory.read(self._turn.session_key or None, wanted)
         owners = snapshot.owners
+        if odd:
+            self._odd_id_pools = {owners[key].pool for key in odd_keys if key in owners}
         for anyones_key, own_key in own_keys.items():
             if anyones_key in owners and own_key not in owners:
                 raise unknown_state()
@@ -100,6 +110,13 @@ class Recollection:
         if session:
             return placed, [keys.call_key(session, call_id) for call_id in call_ids], []
         return placed, [], keys.unplaced_call_keys(caller, call_ids[:1])
+
+    def _conversation_scope(self) -> str:
+        return self._turn.session_key or keys.opening_key(self._turn.caller, self._request.history)
+
+    def wrote_odd_ids(self, choice: Choice) -> bool:
+        """Whether the pool issued ids of this history that Messages forbids, and so takes them."""
+        return choice.pool.name in self._odd_id_pools
 
     def _own_keys_by_anyones(self) -> dict[str, str]:
         """For each stored id of the request. One with only anyone's record is another caller's."""
@@ -234,6 +251,9 @@ class Recollection:
         words = crc32(history.first_words.encode(), self._latest_words)
         record = ownership.call_record(choice, history.depths()[1], words)
         placed, *others = chain(*self._call_keys([call_id], history.place_of_reply()))
+        may_be_odd = not (ownership.is_rare(call_id) and PLAIN_ID.fullmatch(call_id))
+        if may_be_odd and self._request.api is Api.MESSAGES and not self._turn.session_key:
+            others.append(keys.call_key(self._conversation_scope(), call_id))
         unplaced = ownership.unplaced_record(record, call_id, self._soundness)
         return {placed: record, **dict.fromkeys(others, unplaced)}
 

@@ -52,7 +52,8 @@ class Retries:
     def after_untranslatable(self, choice: Choice, error: ApiError) -> None:
         """Returns when another pool may take the turn. No pool was called, so it costs nothing."""
         turn = self._situation.turn
-        if choice.locked or choice.reason is Reason.DIRECT or turn.api in choice.pool.spec.apis:
+        is_malformed = turn.api in choice.pool.spec.apis and error.code != "untranslatable"
+        if choice.locked or choice.reason is Reason.DIRECT or is_malformed:
             raise error
         turn.untranslatable_for += (choice.pool.name,)
         self._untranslatable = error

@@ -136,6 +136,7 @@ class Routing:
             choice.pool,
             foreign_until=self.memory.foreign_reasoning(choice),
             echo_model=self.identity.is_claude_code,
+            takes_odd_ids=self.memory.wrote_odd_ids(choice),
         )
         return build() if self.request.body_bytes < LARGE_BODY_BYTES else await in_thread(build)
 

@@ -251,7 +251,7 @@ def user(part):
         ("responses", "chat", {"moderation": {"model": "omni"}}, "moderation"),
         ("responses", "chat", {"structured_outputs": {"regex": "a+"}}, "structured_outputs"),
         ("messages", "chat", {"inference_geo": "us"}, "inference_geo"),
-        ("chat", "responses", {"stop": "END"}, "stop"),
+        ("chat", "responses", {"stop": "END" * 100}, "stop"),
         ("messages", "chat", {"tools": [{"type": "bash_20250124", "name": "bash"}]}, "bash_2025"),
         ("messages", "chat", {"mcp_servers": [{"type": "url"}]}, "mcp_servers"),
         ("messages", "chat", {"messages": user({"type": "container_upload"})}, "container_upload"),

@@ -23,7 +23,8 @@ class ReplyWriter:
     def __init__(self, request: form.Request, model: str) -> None:
         self._head = {"id": new_id("chatcmpl-"), "created": int(time.time()), "model": model}
         self._stream_usage = request.stream_usage
-        self._custom = tools.origins(request.tools)
+        self._origins = tools.origins(request.tools)
+        self._custom = {name for name, origin in self._origins.items() if origin.custom}
         self._calls = 0
         self._details = 0
 
@@ -81,10 +82,11 @@ class ReplyWriter:
         return None
 
     def _call(self, call: form.ToolCall, arguments: str) -> Json:
+        name = self._origins[call.name].name if call.name in self._origins else call.name
         if call.name in self._custom:
-            custom = {"name": call.name, "input": tools.custom_input(arguments)}
+            custom = {"name": name, "input": tools.custom_input(arguments)}
             return {"id": call.id, "type": "custom", "custom": custom}
-        function = {"name": call.name, "arguments": arguments}
+        function = {"name": name, "arguments": arguments}
         return {"id": call.id, "type": "function", "function": function}
 
     def _detail(self, block: form.Block) -> Json | None:

@@ -6,14 +6,10 @@ from msgspec import Raw, Struct
 
 from saar_router.protocols.errors import invalid_request
 from saar_router.protocols.translation import form, tools
+from saar_router.protocols.translation._attachments import attachment
 from saar_router.protocols.translation.seal import unpack
 from saar_router.protocols.translation.transcript import Transcript
-from saar_router.protocols.translation.wire import (
-    Common,
-    decode_request,
-    inline_file,
-    untranslatable,
-)
+from saar_router.protocols.translation.wire import Common, decode_request, untranslatable
 
 
 class _Text(Struct, tag="text"):
@@ -199,19 +195,19 @@ def _blocks(message: _Message) -> list[form.Block]:
 def _content(content: _Content) -> list[form.Content]:
     if isinstance(content, str):
         return [form.Text(content)]
-    return [_part(part) for part in content or ()]
+    return [made for part in content or () for made in _part(part)]
 
 
-def _part(part: _Text | _Refusal | _Image | _File) -> form.Content:
+def _part(part: _Text | _Refusal | _Image | _File) -> list[form.Content]:
     match part:
         case _Text(text) | _Refusal(text):
-            return form.Text(text)
+            return [form.Text(text)]
         case _Image(image):
-            return form.Image(image.url, image.detail)
+            return [form.Image(image.url, image.detail)]
         case _File(file):
             if not file.file_data:
                 raise untranslatable("a file given by `file_id`", "messages")
-            return inline_file(file.file_data, file.filename)
+            return attachment(file.file_data, file.filename)
 
 
 def _tool(tool: _Tool) -> form.Tool:

@@ -1,10 +1,13 @@
 """Writes a chat completions request."""
 
 from saar_router.protocols.translation import form
+from saar_router.protocols.translation.tools import _readable_arguments
 from saar_router.protocols.translation.transcript import labelled, split_instructions
 from saar_router.protocols.translation.wire import Json, joined, only_text, present, untranslatable
 
 REASONING_FIELDS = ("reasoning_content", "reasoning")
+_THINKING_PART = "content"
+"""A seal's field, for Mistral's reasoning, which is a part of the content."""
 
 
 def write_request(request: form.Request) -> Json:
@@ -37,10 +40,11 @@ def write_request(request: form.Request) -> Json:
 def _assistant(blocks: list[form.Block]) -> list[Json]:
     texts, calls = [], []
     thoughts: dict[str, list[str]] = {}
+    details = None
     for block in blocks:
         if isinstance(block, form.ToolCall):
-            function = {"name": block.name, "arguments": block.arguments}
-            calls.append({"id": block.id, "type": "function", "function": function})
+            calls.append(_call(block))
+            details = details or (block._state and block._state.get("reasoning_details"))
         elif isinstance(block, form.Reasoning):
             for field in _reasoning_fields(block):
                 thoughts.setdefault(field, []).append(block.text)
@@ -50,8 +54,20 @@ def _assistant(blocks: list[form.Block]) -> list[Json]:
     reasoning = {field: "".join(pieces) for field, pieces in thoughts.items()}
     if not (text or calls or reasoning):
         return []
-    message: Json = {"role": "assistant", "content": text or (None if calls else ""), **reasoning}
-    return [message | {"tool_calls": calls} if calls else message]
+    content: str | list[Json] | None = text or (None if calls else "")
+    if thought := reasoning.pop(_THINKING_PART, None):
+        content = [{"type": "thinking", "thinking": [_part(form.Text(thought))]}]
+        content += [_part(form.Text(text))] if text else []
+    message = {"role": "assistant", "content": content, **reasoning}
+    return [message | present(reasoning_details=details or None, tool_calls=calls or None)]
+
+
+def _call(call: form.ToolCall) -> Json:
+    function = {"name": call.name, "arguments": _readable_arguments(call.arguments)}
+    written = {"id": call._issued_as or call.id, "type": "function", "function": function}
+    if call._state and "extra_content" in call._state:
+        written["extra_content"] = call._state["extra_content"]
+    return written
 
 
 def _reasoning_fields(block: form.Reasoning) -> list[str]:
@@ -59,7 +75,9 @@ def _reasoning_fields(block: form.Reasoning) -> list[str]:
     seal = block.seal
     if not block.text:
         return []
-    return [field for field in REASONING_FIELDS if seal is None or seal.field == field]
+    if seal is None:
+        return list(REASONING_FIELDS)
+    return [seal.field] if seal.field in (*REASONING_FIELDS, _THINKING_PART) else []
 
 
 def _results(results: list[form.ToolResult]) -> list[Json]:
@@ -67,14 +85,14 @@ def _results(results: list[form.ToolResult]) -> list[Json]:
     messages: list[Json] = []
     attached: list[form.Content] = []
     for result in results:
-        content = labelled(result)
+        call_id, content = result._issued_as or result.call_id, labelled(result)
         text = only_text(content)
         if text is None:
             texts = [part.text for part in content if isinstance(part, form.Text)]
             media = [part for part in content if not isinstance(part, form.Text)]
             text = joined([*texts, "The result's attachments follow in the next user message."])
-            attached += [form.Text(f"Attachments of tool call {result.call_id}:"), *media]
-        messages.append({"role": "tool", "tool_call_id": result.call_id, "content": text})
+            attached += [form.Text(f"Attachments of tool call {call_id}:"), *media]
+        messages.append({"role": "tool", "tool_call_id": call_id, "content": text})
     if attached:
         messages.append({"role": "user", "content": _content(attached)})
     return messages

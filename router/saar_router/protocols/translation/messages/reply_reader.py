@@ -3,9 +3,9 @@
 import msgspec
 from msgspec import Raw, Struct, field
 
+from saar_router.protocols._call_stream import Function
 from saar_router.protocols.translation.builder import Draft, ReplyBuilder
 from saar_router.protocols.translation.form import Reasoning, Stop
-from saar_router.protocols.translation.tools import compact
 from saar_router.protocols.translation.wire import bad_reply, upstream_error
 
 _STOPS = {
@@ -67,6 +67,8 @@ class ReplyReader:
     def __init__(self, builder: ReplyBuilder) -> None:
         self._builder = builder
         self._drafts: dict[int, Draft] = {}
+        self._opening_input: dict[int, str] = {}
+        """Gateways send a call's input at its start, as deltas, or as both."""
 
     def read_body(self, body: bytes) -> None:
         message = msgspec.json.decode(body, type=_Message)
@@ -113,8 +115,7 @@ class ReplyReader:
                 builder.append(self._drafts[index], block.thinking or "")
             case "tool_use":
                 self._drafts[index] = builder.call(block.id, block.name or "")
-                if (arguments := compact(block.input)) not in (b"{}", b"null"):
-                    builder.append(self._drafts[index], arguments.decode())
+                self._opening_input[index] = Function(arguments=block.input).text()
             case other:
                 raise bad_reply(f"a block of type `{other}` cannot be translated.")
 
@@ -122,16 +123,22 @@ class ReplyReader:
         if delta.text:
             self._builder.text(delta.text)
         elif draft := self._drafts.get(index):
+            if delta.partial_json:
+                self._opening_input.pop(index, None)
             self._builder.append(draft, delta.thinking or delta.partial_json or "")
             if delta.signature and isinstance(draft.block, Reasoning) and draft.block.seal:
                 draft.block.seal.secret = delta.signature
 
     def _end(self, index: int) -> None:
+        opening_input = self._opening_input.pop(index, "")
         if draft := self._drafts.pop(index, None):
+            self._builder.append(draft, opening_input)
             self._builder.end(draft)
 
     def _stop(self, ending: _Message | _Delta) -> None:
         reason, details = ending.stop_reason or "end_turn", ending.stop_details
+        for index in list(self._opening_input):
+            self._end(index)
         self._builder.reply.stop_sequence = ending.stop_sequence
         if reason == "schema_enforcement_failed":
             raise upstream_error("The pool could not keep its reply to the schema.")

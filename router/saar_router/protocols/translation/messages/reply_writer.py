@@ -5,7 +5,7 @@ import msgspec
 from saar_router.protocols.sse import encode_event
 from saar_router.protocols.translation import form
 from saar_router.protocols.translation.form import Stop
-from saar_router.protocols.translation.tools import arguments_object
+from saar_router.protocols.translation.tools import arguments_object, origins
 from saar_router.protocols.translation.wire import Json, named_event, new_id, present
 from saar_router.protocols.usage import Usage
 
@@ -33,6 +33,7 @@ class ReplyWriter:
         # On resuming, Claude Code discards the thinking of replies that name another model.
         self._model = request.model or model
         self._stop_sequences = request.stop
+        self._origins = origins(request.tools)
         self._index = -1
 
     def body(self, reply: form.Reply) -> Json:
@@ -41,7 +42,7 @@ class ReplyWriter:
             "type": "message",
             "role": "assistant",
             "model": self._model,
-            "content": [_whole(block) for block in reply.blocks],
+            "content": [self._whole(block) for block in reply.blocks],
             **self._stop(reply),
             "usage": _usage(reply),
         }
@@ -55,9 +56,8 @@ class ReplyWriter:
             return [self._delta(*_DELTAS[type(block)], event.text)]
         if isinstance(event, form.Opened):
             self._index += 1
-            return [
-                named_event("content_block_start", index=self._index, content_block=_empty(block))
-            ]
+            empty = self._empty(block)
+            return [named_event("content_block_start", index=self._index, content_block=empty)]
         stop = named_event("content_block_stop", index=self._index)
         if isinstance(block, form.Reasoning) and block.seal:
             return [self._delta("signature_delta", "signature", block.seal.pack()), stop]
@@ -78,25 +78,25 @@ class ReplyWriter:
                 return {"stop_reason": "stop_sequence", "stop_sequence": reply.stop_sequence}
         return {"stop_reason": reply.stop and _STOP_REASONS[reply.stop], "stop_sequence": None}
 
+    def _empty(self, block: form.Block) -> Json:
+        match block:
+            case form.ToolCall(call_id, name):
+                name = self._origins[name].name if name in self._origins else name
+                return {"type": "tool_use", "id": call_id, "name": name, "input": {}}
+            case form.Reasoning():
+                return {"type": "thinking", "thinking": "", "signature": ""}
+            case _:
+                return {"type": "text", "text": ""}
 
-def _empty(block: form.Block) -> Json:
-    match block:
-        case form.ToolCall(call_id, name):
-            return {"type": "tool_use", "id": call_id, "name": name, "input": {}}
-        case form.Reasoning():
-            return {"type": "thinking", "thinking": "", "signature": ""}
-        case _:
-            return {"type": "text", "text": ""}
-
-
-def _whole(block: form.Block) -> Json:
-    match block:
-        case form.ToolCall(arguments=arguments):
-            return _empty(block) | {"input": arguments_object(arguments)}
-        case form.Reasoning(text, seal):
-            return _empty(block) | {"thinking": text, "signature": seal.pack() if seal else ""}
-        case _:
-            return _empty(block) | {"text": block.text}
+    def _whole(self, block: form.Block) -> Json:
+        empty = self._empty(block)
+        match block:
+            case form.ToolCall(arguments=arguments):
+                return empty | {"input": arguments_object(arguments)}
+            case form.Reasoning(text, seal):
+                return empty | {"thinking": text, "signature": seal.pack() if seal else ""}
+            case _:
+                return empty | {"text": block.text}
 
 
 def _usage(reply: form.Reply) -> Json:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from msgspec import Raw, Struct
 
 from saar_router.protocols.translation import form, tools
+from saar_router.protocols.translation._attachments import attachment
 from saar_router.protocols.translation.seal import unpack
 from saar_router.protocols.translation.transcript import Transcript
 from saar_router.protocols.translation.wire import Common, decode_request, joined
@@ -264,7 +265,9 @@ def _part(block: _Part) -> list[form.Content]:
             if source.type in ("text", "content"):
                 heading = joined((title or "", context or ""))
                 return _content(heading or None) + _content(source.data or source.content)
-            return [*_content(context), form.File(source.as_url(), title or "document.pdf")]
+            if source.url:
+                return [*_content(context), form.File(source.url, title or "document.pdf")]
+            return _content(context) + attachment(source.as_url(), title)
 
 
 def _tool_choice(choice: _Choice) -> form.ToolChoice:

@@ -1,8 +1,10 @@
 """Writes a Messages request."""
 
-from collections import deque
+from collections.abc import Collection
 
+from saar_router.protocols._call_ids import CallIds
 from saar_router.protocols.translation import form
+from saar_router.protocols.translation._attachments import IMAGE_STARTS, PDF, image_type
 from saar_router.protocols.translation.tools import arguments_object, portable
 from saar_router.protocols.translation.transcript import (
     late_system_text_as_user,
@@ -11,29 +13,7 @@ from saar_router.protocols.translation.transcript import (
 from saar_router.protocols.translation.wire import Json, present, untranslatable
 
 DEFAULT_MAX_TOKENS = 8192
-
-
-class _CallIds:
-    """Messages wants ids that are plain and unique. Those of other backends need be neither."""
-
-    def __init__(self) -> None:
-        self._used: set[str] = set()
-        self._unanswered: dict[str, deque[str]] = {}
-
-    def of_call(self, given: str) -> str:
-        written = portable(given)
-        while written in self._used:
-            written = portable(f"{written}_{len(self._used)}")
-        self._used.add(written)
-        self._unanswered.setdefault(given, deque()).append(written)
-        return written
-
-    def of_result(self, given: str) -> str:
-        waiting = self._unanswered.get(given)
-        return waiting.popleft() if waiting else portable(given)
-
-    def next_step(self) -> None:
-        self._unanswered.clear()
+_NO_WORDS = "(empty)"
 
 
 def write_request(request: form.Request) -> Json:
@@ -42,8 +22,6 @@ def write_request(request: form.Request) -> Json:
     # Only some models take a system message in the history, and only in some places.
     instructions, turns = split_instructions(late_system_text_as_user(request.turns))
     body = present(
-        # Unlike the other APIs, Messages caches only when asked.
-        cache_control={"type": "ephemeral"},
         system=instructions or None,
         messages=_messages(turns),
         max_tokens=request.max_tokens or DEFAULT_MAX_TOKENS,
@@ -60,7 +38,7 @@ def write_request(request: form.Request) -> Json:
 
 def _messages(turns: list[form.Message | form.Step]) -> list[Json]:
     messages: list[Json] = []
-    ids = _CallIds()
+    ids = CallIds(portable)
 
     def add(role: str, blocks: list[Json]) -> None:
         if messages and messages[-1]["role"] == role:
@@ -74,15 +52,23 @@ def _messages(turns: list[form.Message | form.Step]) -> list[Json]:
             add("assistant", [made for block in turn.blocks if (made := _block(block, ids))])
             add("user", [_result(result, ids) for result in turn.results])
         else:
-            add("user", _content(turn.content))
+            blocks = _content(turn.content)
+            # Blank text is refused, and without the message the model would go on with its own.
+            if not (blocks or (messages and messages[-1]["role"] == "user")):
+                blocks = [{"type": "text", "text": _NO_WORDS}]
+            add("user", blocks)
+    if not messages:
+        add("user", [{"type": "text", "text": _NO_WORDS}])
+    if messages[-1]["role"] == "assistant" and "text" in (last := messages[-1]["content"][-1]):
+        last["text"] = last["text"].rstrip()  # Text to be continued may not end in white space.
     return messages
 
 
-def _block(block: form.Block, ids: _CallIds) -> Json | None:
+def _block(block: form.Block, ids: CallIds) -> Json | None:
     match block:
         case form.ToolCall(call_id, name, arguments):
-            call = {"type": "tool_use", "id": ids.of_call(call_id), "name": name}
-            return call | {"input": arguments_object(arguments)}
+            call = {"type": "tool_use", "id": block._issued_as or ids.of_call(call_id)}
+            return call | {"name": name, "input": arguments_object(arguments)}
         case form.Reasoning(text, seal):
             if seal is None:
                 return None
@@ -93,10 +79,10 @@ def _block(block: form.Block, ids: _CallIds) -> Json | None:
             return _part(form.Text(text))
 
 
-def _result(result: form.ToolResult, ids: _CallIds) -> Json:
+def _result(result: form.ToolResult, ids: CallIds) -> Json:
     return present(
         type="tool_result",
-        tool_use_id=ids.of_result(result.call_id),
+        tool_use_id=result._issued_as or ids.of_result(result.call_id),
         content=_content(result.content) or "",
         is_error=result.failed or None,
     )
@@ -111,18 +97,21 @@ def _part(part: form.Content) -> Json | None:
         case form.Text(text):
             return {"type": "text", "text": text} if text and not text.isspace() else None
         case form.Image(url):
-            return {"type": "image", "source": _source(url)}
+            return {"type": "image", "source": _source(url, IMAGE_STARTS.values())}
         case form.File(url, name):
-            return {"type": "document", "source": _source(url), "title": name}
+            return {"type": "document", "source": _source(url, [PDF]), "title": name[:500]}
 
 
-def _source(url: str) -> Json:
+def _source(url: str, known_types: Collection[str]) -> Json:
     if not url.startswith("data:"):
         return {"type": "url", "url": url}
     header, _, data = url.partition(",")
     if not header.endswith(";base64"):
         raise untranslatable("a data URL that is not base64")
-    return {"type": "base64", "media_type": header[5:].partition(";")[0], "data": data}
+    kind = image_type(header[5:].partition(";")[0].lower(), data)
+    if kind not in known_types:
+        raise untranslatable(f"an attachment of type `{kind[:80]}`")
+    return {"type": "base64", "media_type": kind, "data": data}
 
 
 def _tool(tool: form.Tool) -> Json:

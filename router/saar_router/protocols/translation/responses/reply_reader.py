@@ -3,8 +3,9 @@
 import msgspec
 from msgspec import Raw, Struct
 
+from saar_router.protocols._call_stream import Function
 from saar_router.protocols.translation.builder import Draft, ReplyBuilder
-from saar_router.protocols.translation.form import Reasoning, Stop
+from saar_router.protocols.translation.form import Reasoning, Stop, ToolCall
 from saar_router.protocols.translation.seal import Seal
 from saar_router.protocols.translation.wire import bad_reply, joined, upstream_error
 
@@ -21,7 +22,7 @@ class _Item(Struct):
     id: str | None = None
     call_id: str | None = None
     name: str | None = None
-    arguments: str | None = None
+    arguments: Raw = Raw(b"null")
     content: list[_Part] | None = None
     summary: list[_Part] | None = None
     encrypted_content: str | None = None
@@ -45,6 +46,7 @@ class _Event(Struct):
     item_id: str | None = None
     summary_index: int = 0
     delta: str = ""
+    arguments: Raw = Raw(b"null")
     item: _Item | None = None
     response: _Response | None = None
     error: object = None
@@ -66,6 +68,7 @@ class ReplyReader:
         self._builder = builder
         self._drafts: dict[_Key, Draft] = {}
         self._streamed: set[_Key] = set()
+        self._call_keys: list[_Key] = []
         self._summary: tuple[_Key, int] | None = None
 
     def read_body(self, body: bytes) -> None:
@@ -88,12 +91,17 @@ class ReplyReader:
                 # vLLM names the event `completed` even when the response is not.
                 given = event.response.status if status == "completed" else status
                 self._finish(event.response, given)
+            case "function_call_arguments.done" if event.key() not in self._streamed:
+                event.delta = Function(arguments=event.arguments).text()
+                if event.delta:
+                    self._continue(event.type, event)
             case kind if event.delta:
                 self._continue(kind, event)
 
     def _add(self, key: _Key, item: _Item) -> None:
         if item.type == "function_call":
             self._drafts[key] = self._builder.call(item.call_id, item.name or "")
+            self._call_keys.append(key)
         elif item.type == "reasoning":
             self._drafts[key] = self._builder.reasoning("summary", item_id=item.id or "")
         elif item.type != "message":
@@ -130,10 +138,23 @@ class ReplyReader:
         if seal := _seal(draft):
             seal.secret = item.encrypted_content or ""
             seal.field = "content" if item.content else seal.field
+        if isinstance(call := draft.block, ToolCall) and not draft.opened:
+            call.id, call.name = call.id or item.call_id or "", call.name or item.name or ""
         if not streamed:
             thought = joined(part.text or "" for part in item.content or item.summary or ())
-            builder.append(draft, item.arguments or thought)
+            builder.append(draft, Function(arguments=item.arguments).text() or thought)
         builder.end(draft)
+
+    def _complete_the_rest(self, output: list[_Item]) -> None:
+        """Some servers give a call whole only in their last event."""
+        if not self._streamed:
+            for index, item in enumerate(output):
+                self._complete(index, item)
+            return
+        # They are matched by their order, since some servers give them new ids there.
+        keys = list(self._call_keys)
+        for number, item in enumerate(item for item in output if item.type == "function_call"):
+            self._complete(keys[number] if number < len(keys) else f"call {number}", item)
 
     def _finish(self, response: _Response, status: str | None) -> None:
         self._builder._openai_usage(response.usage, final=True)
@@ -141,9 +162,7 @@ class ReplyReader:
             raise upstream_error(
                 response.error or f"The pool's response has the status `{status}`."
             )
-        if not self._streamed:
-            for index, item in enumerate(response.output or ()):
-                self._complete(index, item)
+        self._complete_the_rest(response.output or [])
         stop = Stop.END
         if status == "incomplete":
             filtered = response.incomplete_details == _Incomplete("content_filter")

@@ -5,15 +5,10 @@ from typing import Any, Literal
 from msgspec import Raw, Struct
 
 from saar_router.protocols.translation import form, tools
+from saar_router.protocols.translation._attachments import attachment
 from saar_router.protocols.translation.seal import unpack
 from saar_router.protocols.translation.transcript import Transcript
-from saar_router.protocols.translation.wire import (
-    Common,
-    decode_request,
-    inline_file,
-    joined,
-    untranslatable,
-)
+from saar_router.protocols.translation.wire import Common, decode_request, joined, untranslatable
 
 _WEB_SEARCH = "web_search"
 _MAX_REPEATED_CHARACTERS = 2**24
@@ -50,8 +45,9 @@ class _Call(Struct):
 
 
 class _Output(Struct):
-    call_id: str
     output: str | list[_Part]
+    call_id: str | None = None
+    name: str | None = None
 
 
 class _Thought(Struct):
@@ -164,7 +160,13 @@ def _read_item(item: Raw, place: str, transcript: Transcript, declared: list[_To
             transcript.answer(form.ToolCall(call.call_id, name, arguments))
         case "function_call_output" | "custom_tool_call_output":
             output = decode_request(item, _Output, place)
-            transcript.report(form.ToolResult(output.call_id, _content(output.output)))
+            content = _content(output.output)
+            if output.call_id:
+                transcript.report(form.ToolResult(output.call_id, content))
+            else:
+                # Codex's desktop app tells the model of events in this way.
+                heading = form.Text(f"Output of {output.name or 'a tool'}:")
+                transcript.say("user", [heading, *content])
         case "reasoning":
             reasoning = decode_request(item, _Reasoning, place)
             text = joined(part.text for part in reasoning.content or reasoning.summary or ())
@@ -188,18 +190,20 @@ def _read_message(message: _Message, transcript: Transcript) -> None:
 
 
 def _content(content: str | list[_Part]) -> list[form.Content]:
-    return [form.Text(content)] if isinstance(content, str) else [_part(part) for part in content]
+    if isinstance(content, str):
+        return [form.Text(content)]
+    return [made for part in content for made in _part(part)]
 
 
-def _part(part: _Part) -> form.Content:
+def _part(part: _Part) -> list[form.Content]:
     if part.type not in ("input_image", "input_file"):
-        return form.Text(part.text or part.refusal)
+        return [form.Text(part.text or part.refusal)]
     if part.image_url:
-        return form.Image(part.image_url, part.detail if part.detail in ("low", "high") else None)
+        return [form.Image(part.image_url, part.detail if part.detail in ("low", "high") else None)]
     if part.file_data:
-        return inline_file(part.file_data, part.filename)
+        return attachment(part.file_data, part.filename)
     if part.file_url:
-        return form.File(part.file_url, part.filename or "document.pdf")
+        return [form.File(part.file_url, part.filename or "document.pdf")]
     raise untranslatable(f"an `{part.type}` given by `file_id`", "input")
 
 
