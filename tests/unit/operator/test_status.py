@@ -68,6 +68,13 @@ def reasons(status):
             "NoFreeGPU",
             "taints",
         ),
+        (
+            [unscheduled("Insufficient amd.com/gpu, 2 node(s) had untolerated taint(s)")],
+            "NoFreeGPU",
+            "tolerations",
+        ),
+        ([unscheduled("node(s) had untolerated taint(s)")], "Unschedulable", "tolerations"),
+        ([pod("old"), unscheduled("Insufficient amd.com/gpu")], "NoFreeGPU", "maxSurge"),
         ([waiting("ContainerCreating")], "Starting", "kubectl describe pod qwen-1"),
         ([evicted(), pod(ready=False)], "Starting", "gone was evicted: low on storage"),
         ([evicted(), pod()], "ReplicasReady", "1 of 1"),
@@ -234,3 +241,23 @@ async def test_traffic_writes_are_capped_and_taken_in_turn():
     assert len(written) == TRAFFIC_WRITES_PER_ROUND
     await writer.write(planned, "now")
     assert len(set(written)) == count
+
+
+@pytest.mark.parametrize(
+    ("pods", "command"),
+    [
+        ([waiting("CrashLoopBackOff")], "kubectl logs --previous qwen-1 -n saar"),
+        ([waiting("ImagePullBackOff")], "kubectl describe pod qwen-1 -n saar"),
+        ([evicted(), waiting("ContainerCreating")], "kubectl describe pod qwen-1 -n saar"),
+    ],
+)
+def test_a_suggested_command_ends_its_message_and_names_the_namespace(pods, command):
+    assert of_pool(pods).conditions[0].message.endswith(f": {command}")
+
+
+def test_a_command_also_ends_the_message_about_a_refused_edit():
+    edited = stored(hosted(external={"apiKey": FROM_SECRET}), generation=2)
+    routing = plan_routing(snapshot(edited, after=snapshot(hosted())))
+    message = pool_status(edited, routing, None, [], [], "now").conditions[0].message
+    assert "Generation 1 stays in force" in message
+    assert message.endswith("kubectl label secret provider saar.dev/secret=true -n saar")

@@ -3,6 +3,7 @@ import re
 import pytest
 
 from saar_operator.plan._verdicts import Fault
+from saar_operator.plan._workloads.api_servers import ONE_SERVER
 from saar_operator.plan._workloads.naming import workload_name
 from saar_operator.plan._workloads.scale_down import DELETION_COST, deletion_costs
 from saar_operator.plan._workloads.workloads import leftovers, wanted_objects
@@ -80,6 +81,9 @@ def test_a_users_variable_replaces_the_operators():
         {"token": FROM_SECRET},
         {"env": [{"name": "KEY", "valueFrom": FROM_SECRET}]},
         {"imagePullSecrets": [{"name": "provider"}]},
+        {"volumes": [{"name": "v", "secret": {"secretName": "provider"}}]},
+        {"volumes": [{"name": "v", "projected": {"sources": [{"secret": {"name": "provider"}}]}}]},
+        {"volumes": [{"name": "v", "csi": {"nodePublishSecretRef": {"name": "provider"}}}]},
     ],
     ids=lambda vllm: next(iter(vllm)),
 )
@@ -115,3 +119,93 @@ def test_sessions_outweigh_requests_in_a_pods_deletion_cost():
     }
     costs = dict(deletion_costs(pods, [Report(replicas=figures)] * 2))
     assert costs == {"sessions": "1000", "busy": "999", "emptied": "0"}
+
+
+@pytest.mark.parametrize(
+    ("rollout", "pace"),
+    [
+        ({}, (0, 1)),
+        ({"maxSurge": 1}, (1, 0)),
+        ({"maxSurge": "25%", "maxUnavailable": 1}, ("25%", 1)),
+        ({"maxUnavailable": "50%"}, (0, "50%")),
+    ],
+)
+def test_a_surge_alone_keeps_every_replica_and_restarts_none(rollout, pace):
+    spec = plan(local(vllm={"rollout": rollout}))[0]["spec"]
+    steps = spec["strategy"]["rollingUpdate"]
+    assert (steps["maxSurge"], steps["maxUnavailable"]) == pace
+    assert spec["template"] == plan(local())[0]["spec"]["template"]
+
+
+def test_every_pool_has_a_disruption_budget():
+    deployment, _, budget = plan(local())
+    assert budget["spec"]["selector"] == deployment["spec"]["selector"]
+    assert budget["spec"]["maxUnavailable"] == 1
+    assert plan(local(disruption={"maxUnavailable": 0}))[2]["spec"]["maxUnavailable"] == 0
+
+
+def expression(operator, *values):
+    return {"matchExpressions": [{"key": "saar.dev/pool", "operator": operator, "values": values}]}
+
+
+@pytest.mark.parametrize(
+    ("name", "selector", "yields"),
+    [
+        ("own", {"matchLabels": {"saar.dev/pool": "qwen"}}, True),
+        ("own", {}, True),
+        ("own", expression("Exists"), True),
+        ("own", expression("NotIn", "other"), True),
+        ("qwen", expression("In", "other"), True),
+        ("own", expression("In", "other"), False),
+        ("own", expression("DoesNotExist"), False),
+        ("own", None, False),
+    ],
+)
+def test_a_budget_that_the_team_made_takes_the_place_of_the_operators(name, selector, yields):
+    theirs = {"metadata": {"name": name}, "spec": {"selector": selector}}
+    assert len(plan(local(), disruption_budgets={name: theirs})) == (2 if yields else 3)
+
+
+def test_a_pod_gets_volumes_labels_and_an_account_but_keeps_its_identity():
+    host = {"name": "model-cache", "hostPath": {"path": "/nvme"}}
+    mount = {"name": "model-cache", "mountPath": "/adapters", "subPath": "adapters"}
+    labels = {"team": "a", "saar.dev/pool": "other", "app.kubernetes.io/name": "saar"}
+    vllm = {"volumes": [host], "volumeMounts": [mount], "podLabels": labels}
+    template = plan(local(vllm=vllm | {"serviceAccountName": "reader"}))[0]["spec"]["template"]
+    usual, spec = plan(local())[0]["spec"]["template"], template["spec"]
+
+    assert template["metadata"]["labels"] == usual["metadata"]["labels"] | {"team": "a"}
+    assert spec["volumes"] == [usual["spec"]["volumes"][0], host]
+    assert spec["containers"][0]["volumeMounts"][2:] == [mount]
+    assert (spec["serviceAccountName"], spec["automountServiceAccountToken"]) == ("reader", False)
+
+
+def test_a_users_host_overrides_the_one_for_ipv6():
+    item = local(vllm={"args": ["--host=fd00::1"]})
+    deployment, *_ = wanted_objects(parse_resource(item), snapshot(item), "image", ipv6=True)
+    args = deployment["spec"]["template"]["spec"]["containers"][0]["args"]
+    assert [word for word in args if "--host" in word] == ["--host=::", "--host=fd00::1"]
+
+
+def arguments(vllm, **others):
+    return pod_spec(local(vllm=vllm), **others)["containers"][0]["args"]
+
+
+@pytest.mark.parametrize("state", [{"responsesStore": True}, {"maxAdapters": 2}], ids=str)
+def test_a_replica_with_state_runs_one_api_server(state):
+    assert ONE_SERVER in arguments(state | {"args": ["-dp=2"]})
+    assert ONE_SERVER not in arguments(state) + arguments({"args": ["-dp=2"]})
+    assert ONE_SERVER not in arguments(state | {"args": ["-dp=2", "-asc", "1"]})
+    with pytest.raises(Fault, match="single API server"):
+        arguments(state | {"args": ["--api_server_count", "2"]})
+
+
+def test_a_running_pool_gets_one_api_server_only_when_its_arguments_change_anyway():
+    vllm = {"responsesStore": True, "args": ["-dp=2"]}
+    mended, released = plan(local(vllm=vllm))[0], plan(local(vllm=vllm))[0]
+    released["spec"]["template"]["spec"]["containers"][0]["args"].remove(ONE_SERVER)
+
+    for live in (mended, released):
+        assert plan(local(vllm=vllm), deployments={"qwen": live})[0] == live
+    changed = vllm | {"reasoningParser": "qwen3"}
+    assert ONE_SERVER in arguments(changed, deployments={"qwen": released})

@@ -32,8 +32,8 @@ def trouble_of(pod: Object, vllm: Vllm) -> Verdict | None:
         return Verdict(
             False,
             "NoFreeGPU",
-            f"No node has {vllm.gpus} free {vllm.gpu_resource}. Add GPUs, lower replicas or "
-            f"vllm.gpus, or check the device plugin and the GPU nodes' taints. "
+            f"No node has {vllm.gpus} free {vllm.gpu_resource}. Add GPUs, lower replicas, "
+            f"vllm.gpus or a maxSurge, or check the device plugin and the GPU nodes' taints. "
             f"The scheduler says: {cause}",
         )
     status = vllm_status(pod)
