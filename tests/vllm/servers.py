@@ -9,7 +9,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from demo import llama
 from demo.cache import CACHE
 from demo.processes import free_port, running
-from saar_operator.plan._workloads.vllm_args import server_args
+from saar_operator.plan._workloads.vllm_args import server_args, server_env
 from saar_router.resources.pool import PoolSpec
 from tests.vllm.environment import vllm_command
 
@@ -44,12 +44,14 @@ ENVIRONMENT = {
 
 
 @contextmanager
-def serving(log, pool=POOL):
+def serving(log, pool=POOL, host="127.0.0.1"):
     """Gives the root URL of a new vLLM process."""
     port = free_port()
-    command = [*vllm_command(), "serve", *server_args(pool), "--host=127.0.0.1", f"--port={port}"]
+    command = [*vllm_command(), "serve", *server_args(pool), f"--host={host}", f"--port={port}"]
     root = f"http://127.0.0.1:{port}"
-    with running(command, f"{root}/health", log, env=os.environ | ENVIRONMENT, start_seconds=900):
+    rendered = {v["name"]: v["value"] for v in server_env(pool.vllm) if "LORA" in v["name"]}
+    env = os.environ | ENVIRONMENT | rendered
+    with running(command, f"{root}/health", log, env=env, start_seconds=900):
         yield root
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from saar_operator.plan._workloads.api_servers import ONE_SERVER
 from saar_operator.plan._workloads.vllm_args import SHUTDOWN_SECONDS, server_args, server_env
 from saar_router.cluster._contract.names import VLLM_PORT
 from saar_router.resources.pool import PoolSpec
@@ -32,6 +33,7 @@ SETTINGS = {
         "reasoningParser": "qwen3",
         "responsesStore": True,
         "aiter": True,
+        "maxAdapters": 3,
     },
 }
 POOLS = {
@@ -45,6 +47,7 @@ POOLS = {
 @pytest.fixture(scope="module")
 def vllm():
     lines = {name: server_args(spec) for name, spec in POOLS.items()}
+    lines["one server"] = [*lines["data"], ONE_SERVER]
     lines["misspelt"] = [*lines["defaults"], "--no-such-flag"]
     output = subprocess.check_output([*vllm_command(), "check"], input=json.dumps(lines), text=True)
     return json.loads(output.splitlines()[-1])
@@ -52,6 +55,10 @@ def vllm():
 
 def test_the_check_can_fail(vllm):
     assert vllm["parsed"]["misspelt"] is None
+
+
+def test_vllm_takes_the_flag_for_one_api_server(vllm):
+    assert vllm["parsed"]["one server"]["api_server_count"] == 1
 
 
 @pytest.mark.parametrize("name", POOLS)
@@ -68,6 +75,8 @@ def test_vllm_reads_the_pool_from_the_arguments(vllm, name):
     assert parsed["enable_auto_tool_choice"] == spec.takes_tools
     assert parsed["tool_call_parser"] == spec.vllm.tool_call_parser
     assert parsed["reasoning_parser"] == (spec.vllm.reasoning_parser or "")
+    assert bool(parsed["enable_lora"]) == bool(spec.vllm.max_adapters)
+    assert parsed["max_loras"] == (spec.vllm.max_adapters or 1)
     tensor, pipeline, data = (parsed[f"{k}_parallel_size"] for k in ("tensor", "pipeline", "data"))
     assert tensor * pipeline * data == max(1, spec.vllm.gpus)
 

@@ -12,7 +12,13 @@ from saar_router.protocols.errors import ApiError, context_overflow
 from saar_router.protocols.pool_errors import PoolError
 from saar_router.server._inference.recollection import unknown_state
 from saar_router.server._inference.refusals import explain, key_refused, quota_exhausted
-from saar_router.upstream._calls.blame import Blame, fault_in, is_the_requests_fault, traced_code
+from saar_router.upstream._calls.blame import (
+    Blame,
+    fault_in,
+    is_the_requests_fault,
+    lacks_adapter,
+    traced_code,
+)
 
 _BACKOFF_SECONDS = 0.05
 _LONGEST_WAIT_SECONDS = 1
@@ -80,6 +86,13 @@ class Retries:
             tokens = error.asked_tokens or situation.turn.context_tokens
             self._overflow = context_overflow(tokens, window or max(0, tokens - 1))
             error = self._failure or self._overflow
+        elif lacks_adapter(pool, error) or (
+            pool.spec.adapter and error.status == 404 and not situation.turn.has_stored_state
+        ):
+            situation.failed.setdefault(pool.name, set()).add(replica.id)
+            message = f"A replica is loading the adapter of pool {pool.name}. Retry shortly."
+            error = self._failure = ApiError(503, "adapter_loading", message)
+            self._wait = _LONGEST_WAIT_SECONDS
         elif fault in OF_THE_ACCOUNT:
             situation.failed.setdefault(pool.name, set()).add(replica.id)
             self._given_up += (pool.name,)
@@ -87,11 +100,6 @@ class Retries:
             error = self._failure = self._failure or _for_client(choice, error)
         elif error.status == 404 and situation.turn.has_stored_state:
             raise unknown_state()
-        elif error.status == 404 and pool.spec.adapter:
-            situation.failed.setdefault(pool.name, set()).add(replica.id)
-            message = f"A replica is loading the adapter of pool {pool.name}. Retry shortly."
-            error = self._failure = ApiError(503, "adapter_loading", message)
-            self._wait = _LONGEST_WAIT_SECONDS
         elif choice.reason is Reason.FALLBACK_RETURN and is_the_requests_fault(error):
             # The session is being served where it is, and must not fail for the sake of going home.
             self._give_up(pool)

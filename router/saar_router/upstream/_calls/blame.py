@@ -37,8 +37,9 @@ class Blame:
         fault = fault_in(error)
         if self._is_amended or fault is Fault.STALE_REASONING:
             return
-        if fault in OF_THE_REQUEST:
-            self.fleet.refused(pool, replica, lacks_model=error.status == 404)
+        if fault in OF_THE_REQUEST or lacks_adapter(pool, error):
+            lacks_model = error.status == 404 or fault is Fault.MODEL
+            self.fleet.refused(pool, replica, lacks_model=lacks_model)
             return
         # One that refuses is alive, and one that fails a request twice may serve all others.
         place = pool.name, replica.id
@@ -88,6 +89,11 @@ def fault_in(error: ApiError) -> Fault:
 
 def is_the_requests_fault(error: ApiError) -> bool:
     return fault_in(error) in OF_THE_REQUEST
+
+
+def lacks_adapter(pool: Pool, error: ApiError) -> bool:
+    """Unlike an unknown model, that passes: the router loads it again."""
+    return pool.spec.adapter is not None and fault_in(error) is Fault.MODEL
 
 
 def refuses_key(error: ApiError) -> bool:
