@@ -58,4 +58,4 @@ e2e-kind: install ## The real-pod tests on a new kind cluster; needs Docker and 
 	tests/e2e/kind.sh
 
 test-clients: install ## Real Claude Code, Codex and opencode against a local router; needs npm
-	$(BIN)/pytest tests/clients/real_clients.py tests/clients/coding_agents.py tests/clients/sign_in.py tests/clients/rating_recipes.py
+	$(BIN)/pytest tests/clients/real_clients.py tests/clients/coding_agents.py tests/clients/budgets.py tests/clients/sign_in.py tests/clients/rating_recipes.py

@@ -39,7 +39,7 @@ groups:
 
       - alert: SaarTurnsFailing
         expr: |
-          sum by (namespace, pool) (rate(saar_errors_total{namespace=~".*", status=~"200|429|5.."}[5m]))
+          sum by (namespace, pool) (rate(saar_errors_total{namespace=~".*", status=~"200|429|5..", code!="insufficient_quota"}[5m]))
           / sum by (namespace, pool) (rate(saar_requests_total{namespace=~".*"}[5m])) > 0.05
         for: 5m
         labels: {severity: critical}
@@ -80,6 +80,16 @@ groups:
         annotations:
           summary: The record of {{ $labels.record }} has lost entries.
           description: A router's backlog was full, or the database refused a row. Its log says which.
+
+      - alert: SaarBudgetLow
+        expr: |
+          max by (namespace, caller) (saar_budget_spent{namespace=~".*"})
+          / max by (namespace, caller) (saar_budget_amount{namespace=~".*"} > 0) >= 0.8
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: Caller {{ $labels.caller }} has spent {{ $value | humanizePercentage }} of its budget.
+          description: At 100% its sessions move down or are refused. saar spend --by user says who spent it.
 
       - alert: SaarRoutersFull
         expr: |

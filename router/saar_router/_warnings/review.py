@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
+from saar_router._warnings.callers import caller_warnings
 from saar_router._warnings.decisions import decision_warnings
 from saar_router._warnings.pools import pool_warnings
 from saar_router._warnings.queues import overflow_warnings, queue_warnings
@@ -24,6 +25,8 @@ def warnings(configuration: Configuration, *, in_cluster: bool = False) -> Itera
     for decision in configuration.decisions.values():
         yield from decision_warnings(decision, configuration.pools)
         yield from overflow_warnings(decision, configuration.pools)
+    for caller in configuration.callers.values():
+        yield from caller_warnings(caller, configuration.pools)
 
 
 def model_key(name: str) -> Key:

@@ -52,7 +52,7 @@ def test_manifests_are_valid(page):
     for block in blocks(page, "yaml"):
         for document in yaml.safe_load_all(block):
             if "kind" in document:
-                if document["kind"] in ("ModelPool", "RoutingDecision"):
+                if document["kind"] in ("ModelPool", "RoutingDecision", "Caller"):
                     parse_resource(document)
             elif document.keys() & {"modelRefs", "matches", "selector", "session"}:
                 spec = {"modelRefs": [{"name": "large"}], **document}

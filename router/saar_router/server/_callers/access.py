@@ -67,6 +67,10 @@ class ApiKeys:
     def __bool__(self) -> bool:
         return bool(self._buckets)
 
+    @property
+    def names(self) -> set[str]:
+        return {caller.name for bucket in self._buckets.values() for _, caller in bucket}
+
     def _find(self, key_digest: bytes) -> Caller | None:
         bucket = self._buckets.get(key_digest[:1], ())
         found = [caller for known, caller in bucket if hmac.compare_digest(known, key_digest)]

@@ -56,6 +56,7 @@ class Exchange:
             service.settings.retries, self._errand.blame, routing.situation, routing.trace
         )
         self._accepted: tuple[Choice, Passage] | None = None
+        self._unanswered: tuple[Choice, Passage] | None = None
         self._waiting: Waiting | None = None
         dispatcher = service.dispatcher
         self._wanting = Wanting(dispatcher, routing.situation) if dispatcher.meters else None
@@ -128,9 +129,11 @@ class Exchange:
                 continue
             last_called, call = outcome, PoolCall(outcome, passage.api, self._elapsed_ms())
             self._calls.append(call)
+            self._unanswered = outcome, passage
             try:
                 return await self._attempt(outcome, passage)
             except ApiError as error:
+                self._unanswered = None
                 _drop_frames(error)
                 if passage.started:
                     raise
@@ -249,7 +252,7 @@ class Exchange:
     def _accept(self, choice: Choice, passage: Passage) -> Choice:
         self._trace.first_byte_ms = self._elapsed_ms()
         choice = accept(self._routing.situation, choice)
-        self._accepted = choice, passage
+        self._accepted, self._unanswered = (choice, passage), None
         return choice
 
     def _end(self, error: ApiError | None) -> None:
@@ -276,10 +279,19 @@ class Exchange:
             note_settlement(trace, choice, reply, answer.settlement)
         else:
             trace.switched, trace.home = False, None
+            self._charge_abandoned_call()
         self._settle_account()
         encoded, self._ended = msgspec.json.encode(trace), True
         result = TurnResult(trace, encoded, routing.request, routing.situation, answer, self._calls)
         publish(self._service.observers, result)
+
+    def _charge_abandoned_call(self) -> None:
+        """A pool bills a prompt whether or not anyone waits for its answer."""
+        abandoned, self._unanswered = self._unanswered, None
+        if abandoned:
+            choice, situation = abandoned[0], self._routing.situation
+            reply = self._routing.memory.facts_of(*abandoned)
+            note_settlement(self._trace, choice, reply, settle(situation, choice, reply))
 
     def _limit_headers(self) -> list[tuple[bytes, bytes]]:
         return reservation.headers if (reservation := self._routing.reservation) else []

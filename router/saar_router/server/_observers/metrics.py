@@ -87,7 +87,7 @@ class Metrics:
             counts["cost", call.pool, decision] += call.cost
             counts["tokens", call.pool, decision, "prompt"] += call.prompt_tokens
             counts["tokens", call.pool, decision, "completion"] += call.completion_tokens
-        if trace.first_byte_ms is not None:
+        if trace.first_byte_ms is not None or trace.usage_estimated:
             counts["cost", pool, decision] += max(0, cost)
             counts["baseline_cost", decision] += trace.baseline_cost
             if is_assessed(trace):

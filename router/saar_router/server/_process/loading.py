@@ -15,6 +15,7 @@ from saar_router.resources._findings import Finding
 from saar_router.resources._kinds import Key
 from saar_router.resources.configuration import Configuration, ConfigurationError
 from saar_router.resources.files import FileLoad, manifest_files
+from saar_router.resources.parsing import suggest
 from saar_router.server._callers.access import ApiKeys
 from saar_router.server._loaded import Loaded
 from saar_router.server._process.reloading import PartlyLoaded, Reloader
@@ -49,6 +50,7 @@ class Loader:
         self._on_reload = on_reload
         self._paths = [Path(path) for path in settings.paths]
         self._calibration_files: list[Path] = []
+        self._keyless: set[str] = set()
 
     async def follow_sources(self, tasks: Tasks) -> None:
         reloaders = []
@@ -85,9 +87,24 @@ class Loader:
             await follow(configuration)
         self._fleet.configure(configuration, pools)
         self.loaded = replace(self.loaded, configuration=configuration, table=table)
+        self._warn_of_keyless_callers()
         if not self.loaded.ready:
             await self._prober.first_look(_FIRST_PROBE_SECONDS)
             self.loaded = replace(self.loaded, ready=True)
+
+    def _warn_of_keyless_callers(self) -> None:
+        """A misspelt name would leave its team without limits."""
+        loaded = self.loaded
+        keyed = loaded.api_keys.names if loaded.api_keys else set()
+        keyless = {
+            name
+            for name, caller in loaded.configuration.callers.items()
+            if name not in keyed and not (loaded.tokens and caller.spec.claims)
+        }
+        for name in sorted(keyless - self._keyless):
+            hint = suggest(name, sorted(keyed))
+            log.warning("Caller %s applies to no one: no API key has this name%s", name, hint)
+        self._keyless = keyless
 
     def _follow_issuer(self, tasks: Tasks) -> None:
         from saar_router.server._callers.issuer import Issuer

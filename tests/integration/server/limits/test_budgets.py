@@ -1,4 +1,5 @@
 import json
+import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -24,6 +25,7 @@ CALLERS = {
     "faller": {"budget": {"amount": 3}},
     "judged": {"budget": {"amount": 2, "downgradeTo": ["cheap"]}},
     "quitter": {"budget": {"amount": 0.01}},
+    "impatient": {"budget": {"amount": 0.01}},
     "unlucky": {"budget": {"amount": 1}},
     "latecomer": {},
     "watched": {"budget": {"amount": 10, "perUser": 5, "period": "Week"}},
@@ -186,6 +188,21 @@ def test_a_stream_that_is_dropped_before_its_usage_is_charged_by_estimate(site):
     assert trace["usage_estimated"] and trace["completion_tokens"] >= 100
     assert spent == pytest.approx(trace["cost"])
     assert code_of(site.ask("quitter", router=1)) == (429, "insufficient_quota")
+
+
+def test_a_prompt_is_charged_when_its_client_does_not_wait_for_the_answer(site):
+    site.dear.will(slowly(site.gate))
+    agent = site.agent("impatient")
+    request = agent.request([{"role": "user", "content": "word " * 100}])
+    head = "".join(f"{name}: {value}\r\n" for name, value in request.headers.items())
+    with socket.create_connection((request.url.host, request.url.port)) as client:
+        client.sendall(f"POST {request.url.path} HTTP/1.1\r\n{head}\r\n".encode() + request.content)
+        eventually(lambda: site.dear.seen)
+
+    spent = eventually(lambda: site.spent("impatient"))
+    [row] = site.get("impatient", "/v1/spend")["data"]
+    assert 0.4 < spent == row["estimated_cost"] == row["cost"] < 1
+    assert Scrape(agent.router)("cost_total") >= spent
 
 
 def test_a_failed_request_frees_its_reservation(site):

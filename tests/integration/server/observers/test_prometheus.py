@@ -17,7 +17,7 @@ from tests.integration.server.observers.prometheus import prometheus
 from tests.support.agent import Agent
 from tests.support.backend import Raw, failure
 from tests.support.engine_metrics import MeteredBackend, vllm_page
-from tests.support.manifests import decision, pool
+from tests.support.manifests import caller, decision, pool
 from tests.support.replies import Answer
 
 PRICE = {"input": 2, "cachedInput": 1, "output": 4}
@@ -83,6 +83,9 @@ def test_every_panel_has_data_and_every_alert_notices_its_fault(
         "alone": new_router(manifests),
         "shared": new_router(manifests, *sharing),
     }
+    (tmp_path / "keys").write_text("team:key\n")
+    team = caller("team", budget={"amount": 0.00023})
+    keyed = new_router([*manifests, team], "--api-keys-file", tmp_path / "keys")
     shared, rules = routers["shared"], chart["PrometheusRule/saar"]["spec"]
     small.default = large.default = Answer(calls=["call"], cached=50)
 
@@ -95,7 +98,7 @@ def test_every_panel_has_data_and_every_alert_notices_its_fault(
             agent.answer_tools()
             agent.say("hi", model="missing")
 
-    with prometheus(tmp_path, routers, rules) as server:
+    with prometheus(tmp_path, routers | {"keyed": keyed}, rules) as server:
 
         def empty_queries():
             queries = [query for name in routers for query in grafana_queries(chart, name)]
@@ -108,7 +111,7 @@ def test_every_panel_has_data_and_every_alert_notices_its_fault(
 
         noticed = {}
         until_none_left(empty_queries, play_sessions)
-        until_none_left(lambda: server.values("sort(saar_workers)") != [1, 2])
+        until_none_left(lambda: server.values("sort(saar_workers)") != [1, 1, 2])
         served = sum(len(backend.seen) for backend in (small, large))
         until_none_left(
             lambda: server.values('sum(saar_requests_total{status!="503"})') != [served]
@@ -122,6 +125,9 @@ def test_every_panel_has_data_and_every_alert_notices_its_fault(
             act=lambda: [Agent(shared, session=False).say("hi", 0.1) for _ in range(20)],
         )
         expect_alerts("SaarPoolShort", act=lambda: Agent(shared, model="tiny").say("hi"))
+        Agent(keyed, headers={"x-api-key": "key"}).say("hi", 0.1)
+        expect_alerts("SaarBudgetLow")
+        assert noticed["SaarBudgetLow"]["summary"] == "Caller team has spent 82.61% of its budget."
         expect_alerts("SaarRoutersFull", act=lambda: overfill(shared, small))
 
         with closing(sqlite3.connect(tmp_path / "saar.db", isolation_level=None)) as database:

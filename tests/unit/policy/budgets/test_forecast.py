@@ -1,0 +1,35 @@
+import pytest
+
+from saar_router.policy._budgets.forecast import Forecast, Size
+from saar_router.resources.pool import Price
+
+OUTPUT, PROMPT = Price(output=1e6), Price(input=1e6)
+
+
+def taught(size, prompt_tokens, output_tokens):
+    forecast = Forecast()
+    for _ in range(200):
+        forecast.learn("pool", size, prompt_tokens, output_tokens)
+    return forecast
+
+
+@pytest.mark.parametrize(("stated", "reserved"), [(0, 4096), (50, 50), (32_000, 32_000)])
+def test_an_unknown_kind_of_call_reserves_its_whole_output_limit(stated, reserved):
+    forecast = taught(Size(10, 4), 10, 4)
+    assert forecast.cost("pool", OUTPUT, Size(10, stated)) == reserved
+
+
+@pytest.mark.parametrize(("stated", "reserved"), [(32_000, 600), (0, 600), (400, 400)])
+def test_a_known_kind_reserves_twice_its_usual_output_up_to_the_limit(stated, reserved):
+    size = Size(10, stated)
+    assert taught(size, 10, 300).cost("pool", OUTPUT, size) == pytest.approx(reserved, rel=0.02)
+
+
+def test_a_pool_that_counts_more_prompt_than_estimated_is_believed():
+    size = Size(10, 0)
+    assert taught(size, 1000, 0).cost("pool", PROMPT, size) == 1250
+
+
+def test_what_is_not_cached_may_be_written_to_the_cache_at_a_higher_price():
+    price = Price(input=1e6, cachedInput=1e5, cacheWrite=2e6)
+    assert Forecast().cost("pool", price, Size(800, 1, cached_tokens=700)) == 70 + 600
