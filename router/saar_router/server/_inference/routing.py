@@ -48,6 +48,7 @@ class Routing:
     ) -> None:
         self._service = service
         self._dry_run = dry_run
+        self._has_new_patterns = False
         self.request = request
         self.pool_keys = service.loaded.configuration.pool_keys
         self.identity = identify(headers)
@@ -154,9 +155,13 @@ class Routing:
         loaded, situation = self._service.loaded, self.situation
         self.pool_keys, situation.table = loaded.configuration.pool_keys, loaded.table
         situation.similarities, situation.verdicts = None, {}
+        self._has_new_patterns = True
 
     async def choose(self) -> Choice | Refusal:
         """The choice, with its claim on the session where it moves one."""
+        if self._has_new_patterns and self._may_match_slowly:
+            self._has_new_patterns = False
+            await self._match()
         for tried in count(1):
             outcome = await self._decide()
             if self._dry_run or isinstance(outcome, Refusal) or await self.memory.claim(outcome):
