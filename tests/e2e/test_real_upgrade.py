@@ -69,6 +69,14 @@ def test_an_upgrade_fails_no_request_and_restarts_no_model(saar):
     assert "supports" not in json.dumps(cluster.get("crd", "modelpools.saar.dev")["spec"])
 
     with saar.sessions() as traffic:
+        # Either step may come first, so the CRDs are tried with the old operator and taken back.
+        apply_crds(cluster, CHART)
+        await_reason(cluster, "modelpool/small", "Ready", "Invalid")
+        traffic.enter_phase("the new CRDs, with the old operator")
+        cluster.kubectl("delete", "crd", "callers.saar.dev")
+        apply_crds(cluster, release.source() / "charts" / "saar")
+        saar.wait("Ready", *POOLS)
+
         # Paused, the old routers read what the new operator writes for longer than a moment.
         cluster.kubectl("rollout", "pause", "deployment/saar-router")
         tag = images.saar.rpartition(":")[2]
