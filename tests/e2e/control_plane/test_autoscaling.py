@@ -128,6 +128,16 @@ def test_without_a_fallback_a_turn_waits_as_long_as_the_queue_allows(site):
     site.await_replicas("hasty", 1)
 
 
+def test_a_waiting_turn_whose_decision_is_deleted_lets_the_pool_sleep(site):
+    model = site.program(vllm_pool("forsaken", autoscaling=TO_ZERO))
+    with ThreadPoolExecutor() as threads:
+        turn = threads.submit(Agent(site.routers[0], model=model).say, "Hi")
+        site.await_replicas("forsaken", 1)
+        site.cluster.kubectl("delete", "rd/forsaken")
+        assert turn.result().status_code == 404
+    eventually(lambda: site.wanted("forsaken") == [0, 0])
+
+
 def test_turns_wait_through_the_loading_of_a_replica_that_has_its_address(site):
     cluster, backend = site.cluster, site.backend()
     model = site.program(vllm_pool("patient", autoscaling=TO_ZERO))

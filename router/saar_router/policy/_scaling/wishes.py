@@ -3,6 +3,7 @@
 from saar_router.policy._selection.candidates import fits, unsuited
 from saar_router.policy.outcome import Cause, Choice, Refusal
 from saar_router.policy.situation import Situation
+from saar_router.policy.state import Pool
 
 
 def pools_wanted(situation: Situation, outcome: Choice | Refusal) -> set[str]:
@@ -12,11 +13,13 @@ def pools_wanted(situation: Situation, outcome: Choice | Refusal) -> set[str]:
     """
     if isinstance(outcome, Refusal):
         return {outcome.pool.host} if outcome.pool and outcome.cause is Cause.UNAVAILABLE else set()
-    turn, wanted = situation.turn, {outcome.pool.host}
-    if turn.side_request:
-        return wanted
-    for name in (outcome.missed, outcome.session.home if outcome.session else ""):
-        pool = situation.table.pools.get(name)
-        if pool and not pool.spec.cordoned and not unsuited(turn, pool) and fits(situation, pool):
-            wanted.add(pool.host)
-    return wanted
+    names = (outcome.missed, outcome.session.home if outcome.session else "")
+    others = filter(None, map(situation.table.pools.get, names))
+    return {outcome.pool.host, *(pool.host for pool in others if _would_go_to(situation, pool))}
+
+
+def _would_go_to(situation: Situation, pool: Pool) -> bool:
+    turn, spent = situation.turn, situation.spent
+    if turn.side_request or pool.spec.cordoned or (spent and pool.name not in spent.downgrade_to):
+        return False
+    return not unsuited(turn, pool) and fits(situation, pool)

@@ -91,6 +91,8 @@ class Exchange:
             error = internal_error()
         finally:
             self._watchdog.stop()
+            if self._wanting:
+                self._wanting.end(None)
         if self._ended:
             return
         self._trace.reason = self._trace.reason or error.code
@@ -99,8 +101,6 @@ class Exchange:
         finally:
             self._settle_account()
             self._leave_queue(None)
-            if self._wanting:
-                self._wanting.end(None)
             if self._routing.memory.has_open_claim:
                 await self._routing.memory.release()
         self._connection.extra_headers = routing_headers(self._trace) + self._limit_headers()

@@ -2,6 +2,7 @@ import pytest
 
 from saar_router.policy._admission.turns import awaits_replica
 from saar_router.policy._scaling.wishes import pools_wanted
+from saar_router.policy._spent import SpentBudget
 from saar_router.policy.decide import decide
 from saar_router.policy.routes import RoutingTable
 from saar_router.policy.situation import Situation
@@ -85,6 +86,14 @@ def test_a_fallback_that_can_wake_is_awaited_before_a_pool_that_cannot():
 def test_a_locked_turn_and_a_call_by_name_wake_their_own_pool():
     locked = situation(["large"], on("small"), owner=Owner("small"), has_tool_results=True)
     assert wanted(locked) == wanted(situation(["large"], model="small")) == {"small"}
+
+
+@pytest.mark.parametrize(("left", "pools"), [((), set()), (("small",), {"small"})])
+def test_a_spent_budget_wakes_only_the_pools_that_it_leaves(left, pools):
+    for awake in ([], ["small"]):
+        turn = situation(awake)
+        turn.spent = SpentBudget(downgrade_to=left)
+        assert wanted(turn) == pools
 
 
 def test_a_request_that_is_refused_for_itself_wakes_nothing():
