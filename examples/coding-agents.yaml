@@ -61,8 +61,7 @@ spec:
   contextLength: 1000000
   supports: {images: true}
   external:
-    endpoints: ["https://api.anthropic.com/v1"]
-    apis: [messages]
+    provider: Anthropic
     apiKey:
       secretKeyRef: {name: frontier, key: key}
 ---

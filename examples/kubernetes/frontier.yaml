@@ -1,4 +1,4 @@
-# A hosted model. Put in your provider's model, URL and prices, and give it the key:
+# A hosted model. Put in your provider, its model and its prices, and give it the key:
 #
 #   kubectl -n saar create secret generic frontier --from-literal=key=YOUR_KEY
 #   kubectl -n saar label secret frontier saar.dev/secret=true
@@ -17,7 +17,6 @@ spec:
   price: {input: 8, cachedInput: 1.2, output: 24}
   contextLength: 200000
   external:
-    endpoints: ["https://api.provider.example/v1"]
-    apis: [chat, responses]
+    provider: OpenAI # docs/providers.md lists the others
     apiKey:
       secretKeyRef: {name: frontier, key: key}

@@ -12,7 +12,7 @@ from tests.support.redis import RedisServer, SentinelGroup, redis_bin
 
 PASSWORD = "s3cret/+=@:#%"
 ESCAPED = quote(PASSWORD, safe="")
-ACL = "router on >pw ~saar:* +@read +@write +@scripting +time -@dangerous"
+ACL = "router on >pw ~saar:* +@read +@write +@scripting +time +select -@dangerous"
 
 
 async def assert_shared(connect, url):
@@ -30,7 +30,16 @@ async def test_a_password_comes_from_the_url_or_the_environment(connect, tmp_pat
 
 async def test_the_documented_acl_is_enough(connect, tmp_path):
     with RedisServer(tmp_path, f"user {ACL}", password=PASSWORD) as server:
-        await assert_shared(connect, server.url.replace("//", "//router:pw@"))
+        await assert_shared(connect, server.url.replace("//", "//router:pw@") + "/1")
+
+
+async def test_every_script_names_a_key_as_elasticache_serverless_demands(connect, tmp_path):
+    with RedisServer(tmp_path, "slowlog-log-slower-than 0") as server:
+        await assert_shared(connect, server.url)
+        commands = [entry["command"] for entry in server.client.slowlog_get(128)]
+    scripts = [command for command in commands if command.startswith(b"EVAL")]
+    assert any(script.startswith(b"EVAL ") for script in scripts)
+    assert all(b" saar:" in script for script in scripts)
 
 
 async def test_a_cluster_takes_a_login_with_the_documented_acl(connect, redis_cluster):

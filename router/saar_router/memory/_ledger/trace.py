@@ -144,6 +144,10 @@ class Trace(msgspec.Struct, kw_only=True):
     latency_ms: float = 0.0
 
     @property
+    def is_turn(self) -> bool:
+        """Embeddings and text completions belong to no conversation."""
+        return self.api not in ("embeddings", "completions")
+
+    @property
     def lacks_session(self) -> bool:
-        """Embeddings and text completions belong to no conversation, and so lack none."""
-        return not self.session_id and self.api not in ("embeddings", "completions")
+        return not self.session_id and self.is_turn

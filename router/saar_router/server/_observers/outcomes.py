@@ -10,7 +10,7 @@ from saar_router.server._observers.result import TurnResult
 
 def observe_outcome(outcomes: Outcomes, result: TurnResult) -> None:
     trace, choice = result.trace, result.answer.choice if result.answer else None
-    if not (choice or trace.failed_attempts):
+    if not (choice or trace.failed_attempts) or not trace.is_turn:
         return
     turn, table = result.situation.turn, result.situation.table
     if (pool := choice.pool if choice else table.pools.get(trace.pool)) is None:

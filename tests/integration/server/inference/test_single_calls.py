@@ -10,7 +10,7 @@ import pytest
 
 from tests.support.agent import Agent
 from tests.support.backend import Backend, Raw, failure
-from tests.support.manifests import decision, pool
+from tests.support.manifests import caller, decision, pool
 from tests.support.replies import event, parse_events
 from tests.support.router import Router, eventually, route_of
 
@@ -82,8 +82,6 @@ def test_embeddings_reach_the_named_pool_and_are_traced_counted_and_priced(route
     metrics = router.http.get("/metrics").text
     assert 'api="embeddings"' in metrics
     assert "without a session id" not in router.log
-    spent = router.http.get("/v1/spend?by=pool")
-    eventually(lambda: "own" in router.http.get(spent.url).text)
 
 
 def test_a_streamed_completion_is_priced_by_usage_that_the_client_does_not_see(router):
@@ -147,6 +145,30 @@ def test_they_wait_in_the_pools_queue(router):
         finally:
             go_on.set()
     assert [reply.result().status_code for reply in replies] == [200, 200]
+
+
+def test_they_need_a_key_spend_its_budget_and_are_never_moved_down(
+    new_backend, new_router, tmp_path
+):
+    dear, cheap, keys = new_backend(), new_backend(), tmp_path / "keys"
+    dear.default = vectors
+    keys.write_text("team:team-0123456789abcdef\n")
+    manifests = [
+        pool("dear", dear, price={"input": 1e6}),
+        pool("cheap", cheap),
+        decision("all", "dear", "cheap"),
+        caller("team", budget={"amount": 5, "downgradeTo": ["cheap"]}),
+    ]
+    router = new_router(manifests, "--api-keys-file", keys)
+    assert embed(router, "dear").status_code == 401
+    router.http.headers["authorization"] = "Bearer team-0123456789abcdef"
+
+    served, refused = embed(router, "dear"), embed(router, "dear")
+
+    assert (served.status_code, refused.json()["error"]["code"]) == (200, "insufficient_quota")
+    assert not cheap.seen
+    assert eventually(lambda: router.http.get("/v1/spend").json()["data"])[0]["cost"] == 7
+    assert router.http.get("/v1/outcomes").json()["data"] == []
 
 
 @pytest.mark.timeout(900)
