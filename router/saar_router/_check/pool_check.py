@@ -171,7 +171,8 @@ class PoolCheck:
             )
             if not (reply := await self._try(asking, "cache reports", "Lower spec.contextLength.")):
                 return
-        if (usage := reply.usage) and usage.cached_tokens:
+            usage = reply.usage
+        if usage and usage.cached_tokens:
             detail = f"{usage.cached_tokens:,} of {usage.prompt_tokens:,} repeated tokens cached"
             self._note(Verdict.OK, "cache reports", detail)
         elif usage and usage.cached_tokens == 0:

@@ -4,7 +4,7 @@ import logging
 from contextlib import suppress
 from ipaddress import ip_address
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 from urllib.parse import urlsplit
 
 import typer
@@ -16,6 +16,9 @@ from saar_router.server.settings import LogFormat, OnMemoryLoss, Settings
 _DAY = 24 * 3600
 _MEMORY, _POOLS, _LIMITS = "Memory", "Calls to pools", "Limits and shutdown"
 _SIGN_IN = "Sign-in with JWTs"
+
+if TYPE_CHECKING:
+    from saar_router.resources.files import FileLoad
 
 log = logging.getLogger(__name__)
 
@@ -170,7 +173,7 @@ def _check(settings: Settings) -> None:
         )
     if settings.paths:
         load = FileLoad([Path(path) for path in settings.paths])
-        if faults := faults_of(load) + load.unresolved:
+        if faults := faults_of(load) + load.unresolved + _loops(load, settings.port):
             fail(*faults)
     try:
         if settings.redis_url:
@@ -185,6 +188,16 @@ def _check(settings: Settings) -> None:
             RoutingLog(settings.routing_log_file)
     except (ValueError, ConfigurationError) as error:
         fail(*str(error).splitlines())
+
+
+def _loops(load: "FileLoad", port: int) -> list[str]:
+    """llama.cpp's default port is also the router's."""
+    return [
+        f"ModelPool {name}: {url} is this router's own address; change --port or external.endpoints"
+        for name, pool in load.configuration.pools.items()
+        for url in (pool.spec.external.endpoints if pool.spec.external else ())
+        if url in (f"http://127.0.0.1:{port}/v1", f"http://localhost:{port}/v1")
+    ]
 
 
 def _check_sign_in(settings: Settings) -> None:

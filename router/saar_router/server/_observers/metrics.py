@@ -26,7 +26,14 @@ from saar_router.upstream._calls.pool_queue import PoolQueue
 from saar_router.upstream._fleet.fleet import Fleet
 
 # These would have ended a turn without a lock as well.
-_NOT_THE_LOCK = ("pool_error", "client_closed", "shutting_down", "insufficient_quota")
+_NOT_THE_LOCK = (
+    "pool_error",
+    "stale_reasoning",
+    "missing_reasoning",
+    "client_closed",
+    "shutting_down",
+    "insufficient_quota",
+)
 # A counter that is born at 1 shows no increase, so those with alerts begin at 0.
 _BORN_AT_ZERO: list[Series] = [
     ("memory_errors",),
