@@ -18,13 +18,13 @@ def saar(real_cluster):
     with installed(real_cluster) as saar:
         slow = {"args": [f"--start-seconds={IDLE_SECONDS + 3}"]}
         bounds = {"minReplicas": 0, "maxReplicas": 3, "idleSeconds": IDLE_SECONDS}
-        static = {"selector": {"type": "Static"}, "session": SOON_IDLE}
+        static = {"selector": {"type": "Static"}}
         saar.cluster.apply(
             saar.pool("sleepy", slow, autoscaling=bounds),
             saar.pool("elastic", autoscaling=bounds, maxConcurrentRequests=2),
             saar.pool("spare"),
             decision("falling-back", "sleepy", "spare", models=["falling-back"], **static),
-            decision("waiting", "elastic", **static),
+            decision("waiting", "elastic", session=SOON_IDLE),
         )
         saar.wait("Ready", "modelpool/spare")
         saar.wait("Programmed", "routingdecision/falling-back", "routingdecision/waiting")
@@ -41,7 +41,9 @@ def test_a_session_wakes_a_pool_that_loads_slowly_and_comes_home_to_it(saar):
     assert turn() == ("org/spare", "new_session")
     await_reason(saar.cluster, "mp/sleepy", "Ready", "Waking")
     saar.wait("Ready", "modelpool/sleepy")
-    eventually(lambda: turn() == ("org/sleepy", "fallback_return"))
+    # A router may hear of the replica a moment after the operator.
+    home = eventually(lambda: (served := turn())[0] == "org/sleepy" and served)
+    assert home == ("org/sleepy", "fallback_return")
     await_reason(saar.cluster, "mp/sleepy", "Ready", "Asleep")
     eventually(lambda: not saar.pods("saar.dev/pool=sleepy"))
 

@@ -86,8 +86,8 @@ def plan_scales(
 def _verdict(course: Course, bounds: Autoscaling, now: float) -> Verdict:
     if now - course.heard_at > _PATIENT_SECONDS:
         return _NO_REPORT
-    if course.peaks[0][1] > bounds.max_replicas:
-        message = f"More replicas were wanted lately than the {bounds.max_replicas} of maxReplicas"
+    if course.peaks[0][1] > bounds.max_replicas == course.replicas:
+        message = f"{course.why.message}. More were needed lately than maxReplicas allows"
         return Verdict(False, "AtMaxReplicas", message)
     return course.why
 

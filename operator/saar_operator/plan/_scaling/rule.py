@@ -4,6 +4,7 @@ Its memory is a `Course`, which lives in the operator's process. A new one start
 Deployment's count and watches afresh, so a restart can only put a scale-down off.
 """
 
+import math
 from dataclasses import dataclass, replace
 
 from saar_operator.plan._verdicts import Verdict
@@ -18,7 +19,7 @@ _CAUSES = {
     Basis.IN_USE: "a turn wants the pool",
     Basis.KV_CACHE: "{need.sessions:,} live sessions take {need.tokens:,} tokens of KV cache, "
     "and a replica has {need.replica_tokens:,}",
-    Basis.SLOTS: "{need.turns:,.0f} turns run or wait, and a replica takes {need.replica_slots:,}",
+    Basis.SLOTS: "{turns:,} turns run or wait, and a replica takes {need.replica_slots:,}",
     Basis.WAITING: "at least {need.stuck_turns:,} turns keep waiting",
 }
 _REASONS = {
@@ -113,7 +114,7 @@ def _noting(course: Course, count: int, oldest: float, now: float, *, is_whole: 
 
 
 def _cause(wanted: Wanted, need: Need) -> str:
-    return _CAUSES[wanted.basis].format(need=need)
+    return _CAUSES[wanted.basis].format(need=need, turns=math.ceil(need.turns))
 
 
 def _moved(course: Course, replicas: int, reason: str, cause: str, now: float) -> Course:
