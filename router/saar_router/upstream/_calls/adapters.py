@@ -43,14 +43,14 @@ class _Listing(msgspec.Struct):
 class AdapterKeeper:
     """Serves one replica of a base pool."""
 
-    def __init__(self, dispatcher: Dispatcher, health: Health) -> None:
+    def __init__(self, dispatcher: Dispatcher, health: Health, swapping: asyncio.Lock) -> None:
+        """Replicas take turns at `swapping`, in which one lacks the adapter for a moment."""
         self.has_looked = asyncio.Event()
         self._dispatcher, self._fleet = dispatcher, dispatcher.fleet
         self._health, self._shelf = health, health.shelf
         self._wanted_at: dict[str, float] = {}
         """When each name was last wanted. Adapters that others have loaded are left alone."""
-        self._loaded: dict[str, str] = {}
-        """The sources that this router gave, since a server may list them in another form."""
+        self._swapping = swapping
 
     async def run(self) -> None:
         """Returns once the replica needs no adapter and has none to unload."""
@@ -72,8 +72,7 @@ class AdapterKeeper:
         wanted = self._wanted()
         # Any other entry is the base model, which may have several names.
         adapters = (card for card in cards if card.parent or (card.id, card.root) in wanted)
-        sources = {card.id: self._loaded.get(card.id) or card.root or "" for card in adapters}
-        self._loaded = {name: sources[name] for name in self._loaded.keys() & sources.keys()}
+        sources = {card.id: card.root or "" for card in adapters}
         before, self._shelf.sources = self._shelf.sources, sources
         if before.keys() != sources.keys():
             self._fleet.list_adapters()
@@ -125,16 +124,17 @@ class AdapterKeeper:
 
     async def _load(self, lora: Lora) -> None:
         fields = {"lora_name": lora.name, "lora_path": lora.source}
-        if lora.name in self._shelf.sources:
-            # If the new source is bad, this fails and the old weights stay. But vLLM keeps the
-            # flag, and would read the files again at every step, so an ordinary load follows.
-            await self._post("/load_lora_adapter", **fields, load_inplace=True)
+        if lora.name not in self._shelf.sources:
+            await self._post("/load_lora_adapter", **fields)
+            return
+        # If the new source is bad, this fails and the old weights stay. But vLLM keeps the flag,
+        # and would read the files again at every step, so an ordinary load follows.
+        await self._post("/load_lora_adapter", **fields, load_inplace=True)
+        async with self._swapping:
             await self._unload(lora.name)
-        await self._post("/load_lora_adapter", **fields)
-        self._loaded[lora.name] = lora.source
+            await self._post("/load_lora_adapter", **fields)
 
     async def _unload(self, name: str) -> None:
-        self._loaded.pop(name, None)
         with suppress(ApiError):  # Another router may have been first.
             await self._post("/unload_lora_adapter", lora_name=name)
 
@@ -167,6 +167,7 @@ class AdapterKeepers:
 
     def __init__(self, dispatcher: Dispatcher) -> None:
         self._dispatcher, self._fleet = dispatcher, dispatcher.fleet
+        self._swapping = asyncio.Lock()
         self._running: dict[tuple[str, str], tuple[AdapterKeeper, Health, asyncio.Task[None]]] = {}
 
     def follow_fleet(self) -> None:
@@ -176,7 +177,7 @@ class AdapterKeepers:
                 del self._running[key]
         for key, health in self._fleet.health.items() if self._fleet.adapters else ():
             if health.pool in self._fleet.adapters and key not in self._running:
-                keeper = AdapterKeeper(self._dispatcher, health)
+                keeper = AdapterKeeper(self._dispatcher, health, self._swapping)
                 self._running[key] = keeper, health, asyncio.create_task(keeper.run())
 
     async def first_look(self, seconds: float) -> None:
