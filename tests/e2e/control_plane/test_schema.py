@@ -39,6 +39,9 @@ WRONG_ANYWHERE = {
     "not: Invalid value": decision("d", "p", matches=[{"not": BOUNDS}]),
     "Classifier and Escalation need": decision("d", "p", selector={"type": "Classifier"}),
     "escalateMidLoop needs": decision("d", "p", selector={"escalateMidLoop": True}),
+    "downgradeTo lists a pool twice": resource(
+        "Caller", "c", {"budget": {"amount": 1, "period": "Day", "downgradeTo": ["p", "p"]}}
+    ),
     "modelRefs lists a pool twice": decision("d", "p", "p"),
     "session.latchOnly names": decision("d", "p", session={"latchOnly": ["q"]}),
     "Random needs": decision(
