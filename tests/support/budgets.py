@@ -30,6 +30,7 @@ class Site:
         """`callers` has each one's spec. Its key is its name, and `admin` has a key too."""
         self.dear, self.cheap, self.callers, self.redis = dear, cheap, dict(callers), redis
         self.routers = []
+        self.more_manifests = []
         self.gate = threading.Event()
         self._folder = folder
         keys = folder / "keys"
@@ -47,6 +48,7 @@ class Site:
             decision("general", "dear", "cheap", selector={"type": "Static"}),
             decision("thrifty", "cheap", "dear", models=["thrifty"], selector={"type": "Static"}),
             decision("judged", "dear", "cheap", models=["judged"], selector=judged),
+            *self.more_manifests,
             *(caller(name, **spec) for name, spec in self.callers.items()),
         ]
 

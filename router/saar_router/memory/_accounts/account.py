@@ -158,11 +158,12 @@ class Account:
         spend.raise_to(spent)
         for user in told:
             spend.unshared.pop(user, None)
-        is_loss = reply[1] and span == self._span_in_redis
-        if is_loss and not self._reading:
+        # Mending a loss finds Redis behind too, which is no second loss.
+        now = time.monotonic()
+        if is_loss := reply[1] and span == self._span_in_redis and now > self._awaited_until:
             self.restores += 1
-            self._awaited_until = time.monotonic() + RECORD_WAIT_SECONDS
-        if span and (is_loss or self.is_alone) and not self._reading:
+            self._awaited_until = now + RECORD_WAIT_SECONDS
+        if span and (is_loss or self.is_alone):
             self._renew(span, [WHOLE_CALLER, *spend.known])
             self.read_record(anew=True)
         self.is_alone, self._span_in_redis = False, span

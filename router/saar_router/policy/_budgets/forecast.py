@@ -1,7 +1,7 @@
 """What to reserve for a call, from one caller's earlier calls.
 
-It errs on the high side. Too much only makes calls wait for each other at the very end of a
-budget, while too little lets parallel calls run past it.
+It errs far on the high side. Too much only makes calls wait for each other at the very end of a
+budget, while too little lets parallel calls run past it. So no prompt is expected to be cached.
 """
 
 import math
@@ -11,9 +11,13 @@ from typing import NamedTuple
 from saar_router.resources.pool import Price
 
 UNSTATED_OUTPUT_TOKENS = 4096
-_OUTPUT_MARGIN = 2
 _PROMPT_MARGIN = 1.25
-_LEARNING_RATE = 0.1
+_OUTPUT_MARGIN = 1.5
+_DEVIATIONS = 16
+"""Outputs have a long tail, and the calls that are still open are the long ones."""
+_FEW_CALLS = 8
+"""With only this many to go by, the output's margin is doubled."""
+_LEARNING_RATE = 0.05
 
 
 class Size(NamedTuple):
@@ -22,13 +26,14 @@ class Size(NamedTuple):
     prompt_tokens: int
     max_output_tokens: int
     """0 when the request states none."""
-    cached_tokens: int = 0
 
 
 @dataclass(slots=True)
 class _Usual:
     calls: int = 0
     output_tokens: float = 0
+    deviation: float = 0
+    """How far an output is from the usual one, on average."""
     unforeseen_tokens: float = 0
     """What the pool counted in the prompt beyond the router's estimate."""
 
@@ -38,24 +43,29 @@ class Forecast:
         self._usual: dict[tuple[str, int], _Usual] = {}
 
     def cost(self, pool: str, price: Price, size: Size) -> float:
-        usual, stated = self._usual.get(_kind(pool, size)), size.max_output_tokens
-        prompt = size.prompt_tokens * _PROMPT_MARGIN
-        output: float = stated or UNSTATED_OUTPUT_TOKENS
-        if usual:
-            prompt += usual.unforeseen_tokens * _PROMPT_MARGIN
-            # A few calls say little about the next, so the margin narrows as they add up.
-            margin = _OUTPUT_MARGIN * (1 + 2 / usual.calls)
-            output = min(usual.output_tokens * margin, stated or math.inf)
-        cached = min(size.cached_tokens, prompt)
-        return max(price.cost(prompt, cached, output, written) for written in (0, prompt - cached))
+        prompt: float = size.prompt_tokens
+        output: float = size.max_output_tokens or UNSTATED_OUTPUT_TOKENS
+        if usual := self._usual.get(_kind(pool, size)):
+            prompt += usual.unforeseen_tokens
+            ample = _OUTPUT_MARGIN * usual.output_tokens + _DEVIATIONS * usual.deviation
+            output = min(ample * (1 + _FEW_CALLS / usual.calls), size.max_output_tokens or math.inf)
+        prompt *= _PROMPT_MARGIN
+        return max(price.cost(prompt, 0, output, written) for written in (0, prompt))
 
     def learn(self, pool: str, size: Size, prompt_tokens: int, output_tokens: int) -> None:
         usual = self._usual.setdefault(_kind(pool, size), _Usual())
+        if usual.calls:
+            distance = abs(output_tokens - usual.output_tokens)
+            usual.deviation = _mean(usual.deviation, distance, usual.calls)
         usual.calls += 1
-        rate = max(_LEARNING_RATE, 1 / usual.calls)
-        usual.output_tokens += rate * (output_tokens - usual.output_tokens)
+        usual.output_tokens = _mean(usual.output_tokens, output_tokens, usual.calls)
         unforeseen = max(0, prompt_tokens - size.prompt_tokens)
-        usual.unforeseen_tokens += rate * (unforeseen - usual.unforeseen_tokens)
+        usual.unforeseen_tokens = _mean(usual.unforeseen_tokens, unforeseen, usual.calls)
+
+
+def _mean(before: float, latest: float, count: int) -> float:
+    """The plain mean at first, and later one that forgets."""
+    return before + max(_LEARNING_RATE, 1 / count) * (latest - before)
 
 
 def _kind(pool: str, size: Size) -> tuple[str, int]:

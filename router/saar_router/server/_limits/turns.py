@@ -5,7 +5,6 @@ from saar_router.policy._budgets.forecast import Size
 from saar_router.policy._budgets.rules import has_grace, may_spend
 from saar_router.policy.outcome import Choice, NeedVerdict, Refusal
 from saar_router.policy.situation import Situation
-from saar_router.policy.state import Pool
 from saar_router.server._limits.reservation import Reservation
 
 _JUDGES_CALL = Size(prompt_tokens=4096, max_output_tokens=256)
@@ -15,20 +14,18 @@ async def reserve_for(
     reservation: Reservation, situation: Situation, outcome: Choice | Refusal | NeedVerdict
 ) -> bool:
     """True when the budget turns out to be spent, so that the turn must be decided again."""
-    turn = situation.turn
-
-    def expected(pool: Pool) -> int:
-        return reservation.expected(pool, _size(situation, pool))
-
+    turn, session = situation.turn, situation.recall.session
+    stored = session.context_tokens if session and turn.has_stored_state else 0
+    size = Size(turn.context_tokens + stored, turn.max_output_tokens)
     if isinstance(outcome, NeedVerdict):
         # The pool is not known yet, and reserving for the dearest saves asking Redis twice.
         route = outcome.route
-        amount = max((expected(ref.pool) for ref in route.refs), default=0)
+        amount = max((reservation.expected(ref.pool, size) for ref in route.refs), default=0)
         if route.selector.judge and (judge := situation.table.pools.get(route.selector.judge.pool)):
             amount += reservation.expected(judge, _JUDGES_CALL)
         beyond: int | None = reservation.grace if turn.has_tool_results else 0
     elif outcome.pool and may_spend(outcome):
-        amount = expected(outcome.pool)
+        amount = reservation.expected(outcome.pool, size)
         beyond = reservation.grace if has_grace(situation, outcome) else 0
         beyond = None if reservation.is_left(outcome.pool) else beyond
     else:
@@ -37,13 +34,3 @@ async def reserve_for(
     await reservation.reserve(Ask(amount, beyond, may_move), turn.context_tokens)
     is_news, situation.spent = reservation.spent != situation.spent, reservation.spent
     return is_news
-
-
-def _size(situation: Situation, pool: Pool) -> Size:
-    turn, session = situation.turn, situation.recall.session
-    prompt, cached = turn.context_tokens, 0
-    if session and turn.has_stored_state:
-        prompt += session.context_tokens
-    if session and turn.has_tool_results and session.pool == pool.name:
-        cached = min(session.context_tokens, int((session.cached_share or 0) * prompt))
-    return Size(prompt, turn.max_output_tokens, cached)

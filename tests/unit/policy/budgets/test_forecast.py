@@ -19,10 +19,17 @@ def test_an_unknown_kind_of_call_reserves_its_whole_output_limit(stated, reserve
     assert forecast.cost("pool", OUTPUT, Size(10, stated)) == reserved
 
 
-@pytest.mark.parametrize(("stated", "reserved"), [(32_000, 600), (0, 600), (400, 400)])
-def test_a_known_kind_reserves_twice_its_usual_output_up_to_the_limit(stated, reserved):
+@pytest.mark.parametrize(("stated", "reserved"), [(32_000, 468), (0, 468), (400, 400)])
+def test_a_steady_kind_reserves_little_more_than_its_usual_output(stated, reserved):
     size = Size(10, stated)
     assert taught(size, 10, 300).cost("pool", OUTPUT, size) == pytest.approx(reserved, rel=0.02)
+
+
+def test_outputs_that_vary_reserve_for_the_long_ones():
+    forecast, size = Forecast(), Size(10, 32_000)
+    for output in [100, 100, 100, 900] * 50:
+        forecast.learn("pool", size, 10, output)
+    assert 4000 < forecast.cost("pool", OUTPUT, size) < 8000
 
 
 def test_a_pool_that_counts_more_prompt_than_estimated_is_believed():
@@ -30,6 +37,6 @@ def test_a_pool_that_counts_more_prompt_than_estimated_is_believed():
     assert taught(size, 1000, 0).cost("pool", PROMPT, size) == 1250
 
 
-def test_what_is_not_cached_may_be_written_to_the_cache_at_a_higher_price():
+def test_a_prompt_may_be_written_to_the_cache_at_a_higher_price():
     price = Price(input=1e6, cachedInput=1e5, cacheWrite=2e6)
-    assert Forecast().cost("pool", price, Size(800, 1, cached_tokens=700)) == 70 + 600
+    assert Forecast().cost("pool", price, Size(800, 1)) == 2000
