@@ -25,9 +25,16 @@ def base_url(url: str, origin: Node, imported: Imported) -> str:
         (checked,) = External(endpoints=[bare]).endpoints
     except (ValueError, ValidationError):
         raise origin.fault("must give a URL such as http://127.0.0.1:8000/v1") from None
-    if host != parts.netloc or parts.query or parts.fragment:
+    has_more = any(part and not part.startswith("api-version=") for part in parts.query.split("&"))
+    if host != parts.netloc or has_more or parts.fragment:
         imported.note(origin, "not carried over: the URL's credentials, query or fragment")
     return checked
+
+
+def _api_root(url: str, *, adds_version: bool) -> str:
+    """SAAR adds only the route to an endpoint. For some APIs, the sources add `/v1` too."""
+    url = re.sub(r"/(chat/completions|responses|messages)$", "", url)
+    return f"{url}/v1" if adds_version and not url.endswith("/v1") else url
 
 
 def api_key(key: Node, pool: str, imported: Imported, *, names_variable: bool) -> Fields | None:

@@ -1,9 +1,9 @@
 """NVIDIA Switchyard's deployment TOML: targets become pools, and routes decisions."""
 
-import re
 from graphlib import CycleError, TopologicalSorter
 
-from saar_router.importers.backends import api_key, base_url
+from saar_router.importers._connections import headers, provider_at, version_query
+from saar_router.importers.backends import _api_root, api_key, base_url
 from saar_router.importers.names import Names
 from saar_router.importers.result import Fields, Imported, build
 from saar_router.importers.source import Node, SourceError
@@ -46,7 +46,8 @@ class _Deployment:
             spec = {
                 "model": target["model"].text(target["id"].text()),
                 "quality": qualities.get(pool),
-                "external": self._external(target["llm_client"], pool),
+                "external": self._external(target["llm_client"], pool)
+                | self._omitted(target["omit_body_fields"]),
             }
             self.imported.pools.append(build(ModelPool, pool, spec, target))
         return self.imported
@@ -59,15 +60,26 @@ class _Deployment:
         if api is None:
             raise client["format"].fault(f"must be one of {', '.join(_APIS)}")
         url = base_url(client["base_url"].text(), client["base_url"], self.imported)
-        url = re.sub(r"/(chat/completions|responses|messages)$", "", url)
-        if api == "messages" and not url.endswith("/v1"):
-            url += "/v1"
+        url = _api_root(url, adds_version=api == "messages")
         if client["forward_auth"].flag():
             self.imported.note(
                 client["forward_auth"], "a client's key never goes upstream; give the pool apiKey"
             )
         key = api_key(client["api_key_env"], pool, self.imported, names_variable=True)
-        return {"endpoints": [url], "apis": [api], "apiKey": key}
+        return {
+            "provider": provider_at(url),
+            "endpoints": [url],
+            "apis": [api],
+            "apiKey": key,
+            "headers": headers(client["extra_headers"], self.imported, expands_variables=False),
+            "query": version_query(client["base_url"].text()),
+        }
+
+    def _omitted(self, fields: Node) -> Fields:
+        if not fields:
+            return {}
+        self.imported.note(fields, "became omitFields, which leaves untranslated requests alone")
+        return {"omitFields": fields.texts()}
 
     def _qualities(self) -> dict[str, float]:
         """Switchyard knows only which target is the stronger; SAAR's selectors read `quality`."""

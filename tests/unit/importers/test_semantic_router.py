@@ -223,3 +223,55 @@ def test_a_url_from_the_environment_takes_its_default_or_is_left_to_fill_in(endp
     result = with_backends({"endpoint": endpoint}, api_format="anthropic")
     assert (result.pools["m"].external.endpoints, result.pools["m"].apis) == ([url], ["messages"])
     assert "environment" in result.notes
+
+
+@pytest.mark.parametrize(
+    ("api_format", "backend", "path"),
+    [
+        ("anthropic", {"base_url": "http://127.0.0.1:8000/anthropic"}, "/anthropic/v1"),
+        ("anthropic", {"base_url": "http://127.0.0.1:8000/anthropic/v1/"}, "/anthropic/v1"),
+        ("anthropic", {"base_url": "http://127.0.0.1:8000"}, "/v1"),
+        ("openai", {"base_url": "http://127.0.0.1:8000/v1beta/openai"}, "/v1beta/openai"),
+        ("openai", {"base_url": "http://127.0.0.1:8000/mm", "provider": "minimax"}, "/mm/v1"),
+        (
+            "openai",
+            {"base_url": "http://127.0.0.1:8000/a", "chat_path": "/b/chat/completions"},
+            "/b",
+        ),
+        ("openai", {"endpoint": "127.0.0.1:8000", "chat_path": "/chat/completions"}, ""),
+    ],
+)
+def test_an_endpoint_leads_to_the_route_that_the_source_called(api_format, backend, path):
+    result = with_backends(backend, api_format=api_format)
+    assert result.pools["m"].external.endpoints == [f"http://127.0.0.1:8000{path}"]
+    assert result.notes == ""
+
+
+def test_a_path_that_is_no_standard_route_is_named():
+    assert "chat_path" in with_backends({"endpoint": "127.0.0.1:1", "chat_path": "/talk"}).notes
+
+
+@pytest.mark.parametrize(
+    ("url", "provider"),
+    [
+        ("https://api.openai.com/v1", "OpenAI"),
+        ("https://generativelanguage.googleapis.com/v1beta/openai", "Gemini"),
+        ("https://bedrock-runtime.eu-west-1.amazonaws.com/openai/v1", "Bedrock"),
+        ("http://127.0.0.1:8000/v1", None),
+    ],
+)
+def test_a_known_host_brings_its_providers_profile_and_keeps_the_stated_api(url, provider):
+    pool = with_backends({"base_url": url, "provider": "openai"}).pools["m"]
+    assert (pool.external.provider, pool.apis) == (provider, ["chat"])
+
+
+def test_azure_keeps_its_version_its_key_header_and_its_public_headers():
+    headers = {"X-Title": "shop", "x-team": "${TEAM}", "x-key": "secret"}
+    url = "http://127.0.0.1:1/openai/deployments/d"
+    backend = {"provider": "azure-openai", "api_version": "2024-10-21", "extra_headers": headers}
+    result = with_backends(backend | {"base_url": url})
+    external = result.pools["m"].external
+    assert external.query == {"api-version": "2024-10-21"}
+    assert external.profile.key_headers == ("api-key",)
+    assert (external.headers.pop("x-team").env, external.headers) == ("TEAM", {"x-title": "shop"})
+    assert "extra_headers.x-key: not carried over" in result.notes

@@ -112,3 +112,26 @@ def test_a_star_in_an_id_does_not_become_a_wildcard():
 def test_a_faulty_route_is_an_error(route, message):
     with pytest.raises(SourceError, match=message):
         with_route(route)
+
+
+def test_a_hosted_client_keeps_its_version_and_gets_its_providers_profile():
+    url = (
+        "https://acme.openai.azure.com/openai/deployments/d/chat/completions?api-version=2024-10-21"
+    )
+    result = with_route('type = "passthrough"\ntarget = "a"', "openai_chat", url)
+    external = result.pools["a"].external
+    assert external.endpoints == ["https://acme.openai.azure.com/openai/deployments/d"]
+    assert (external.provider, external.query) == ("AzureOpenAI", {"api-version": "2024-10-21"})
+    assert result.notes == ""
+
+
+def test_omitted_fields_stay_omitted():
+    result = imported(
+        """
+        llm_clients.c = { format = "openai_responses", base_url = "http://127.0.0.1:1/v1" }
+        targets.a = { id = "a", llm_client = "c", omit_body_fields = ["max_output_tokens"] }
+        """,
+        "routes.toml",
+    )
+    assert result.pools["a"].external.omit_fields == ["max_output_tokens"]
+    assert "untranslated" in result.notes

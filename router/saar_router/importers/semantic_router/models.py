@@ -5,10 +5,12 @@ import unicodedata
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from saar_router.importers.backends import PLACEHOLDER_URL, api_key, base_url
+from saar_router.importers._connections import headers, provider_at, version_query
+from saar_router.importers.backends import PLACEHOLDER_URL, _api_root, api_key, base_url
 from saar_router.importers.names import Names
 from saar_router.importers.result import Fields, Imported, build
 from saar_router.importers.source import Node, by_name
+from saar_router.resources._providers import Provider
 from saar_router.resources.pool import ModelPool
 
 _APIS = {"openai": "chat", "responses": "responses", "anthropic": "messages"}
@@ -18,6 +20,7 @@ _PRICES = {
     "output": "completion_per_1m",
     "cacheWrite": "cache_write_per_1m",
 }
+_CHAT_PATH = re.compile(r"(/[^?]*)?/(?:chat/completions|responses|messages)")
 _RATING = "vllm-sr/operator-rating@"
 _VARIABLE_WITH_DEFAULT = re.compile(r"\$\{\w+:?-([^}]*)\}")
 
@@ -28,6 +31,10 @@ class _Backend(NamedTuple):
     provider: str
     key: Node
     names_variable: bool
+    profile: Node
+
+    def setting(self, name: str) -> Node:
+        return self.node[name] or self.profile[name]
 
 
 class Models:
@@ -116,11 +123,22 @@ class Models:
         profiles = self._root["provider_profiles"].fields()
         profile = profiles.get(node["provider_profile"].text(""), Node(None))
         provider = (node["provider"] or profile["type"] or node["type"]).word("vllm")
-        url = self._url(node, profile["base_url"])
+        # For these, Semantic Router's own path begins with the version.
+        adds_version = provider == "minimax" or _api(model, provider) == "messages"
+        url = self._url(node, profile["base_url"], adds_version=adds_version)
+        if url and (path := node["chat_path"] or profile["chat_path"]):
+            url = self._under_path(url, path)
         key = node["api_key"] or node["api_key_env"] or model["access_key"]
-        return _Backend(node, url, provider, key, key is node["api_key_env"])
+        return _Backend(node, url, provider, key, key is node["api_key_env"], profile)
 
-    def _url(self, backend: Node, profile_url: Node) -> str | None:
+    def _under_path(self, url: str, path: Node) -> str:
+        """A stated path replaces the URL's own."""
+        if found := _CHAT_PATH.fullmatch(path.text().strip()):
+            return urlsplit(url)._replace(path=found[1] or "").geturl()
+        self._imported.note(path, "not carried over: SAAR calls only the APIs' standard routes")
+        return url
+
+    def _url(self, backend: Node, profile_url: Node, *, adds_version: bool) -> str | None:
         source = backend["base_url"] or profile_url or backend["endpoint"] or backend["address"]
         address = self._expanded(source)
         scheme = backend["protocol"].word("http")
@@ -131,7 +149,7 @@ class Models:
             address += f":{port}" if (port := backend["port"].integer()) else ""
         address = address if "://" in address else f"{scheme}://{address}"
         url = base_url(address, source, self._imported)
-        return url if urlsplit(url).path else f"{url}/v1"
+        return _api_root(url, adds_version=adds_version or not urlsplit(url).path)
 
     def _expanded(self, setting: Node) -> str | None:
         """Semantic Router fills in environment variables when it starts. Manifests have none."""
@@ -144,7 +162,8 @@ class Models:
         return text
 
     def _external(self, model: Node, pool: str, backends: list[_Backend]) -> Fields:
-        first = backends[0] if backends else _Backend(model, None, "", model["access_key"], False)
+        unstated = _Backend(Node(None), None, "", model["access_key"], False, Node(None))
+        first = backends[0] if backends else unstated
         # A pool sends its one key to all its endpoints.
         kept = []
         for backend in backends:
@@ -157,9 +176,17 @@ class Models:
         urls = list(dict.fromkeys(backend.url for backend in kept if backend.url))
         if not urls:
             self._imported.note(self._root, f"ModelPool {pool}: fill in external.endpoints")
+        # Azure takes its key in a header of its own, also behind a proxy.
+        is_azure = first.provider == "azure-openai"
+        version = self._expanded(first.setting("api_version")) if is_azure else None
         return {
+            "provider": Provider.AZURE_OPENAI if is_azure else provider_at(first.url or ""),
             "endpoints": urls or [PLACEHOLDER_URL],
             "apiKey": api_key(first.key, pool, self._imported, names_variable=first.names_variable),
+            "headers": headers(
+                first.setting("extra_headers"), self._imported, expands_variables=True
+            ),
+            "query": version_query(first.setting("base_url").text(""), version or ""),
         }
 
 
