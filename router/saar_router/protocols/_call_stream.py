@@ -85,7 +85,7 @@ class CallSorter:
         if call and call_id and call.id not in ("", call_id):
             goes_on = name in ("", call.name) and (not name or (arguments and not opens))
             call = call if goes_on and not call.is_whole() else None
-        if call and (name or opens) and call.is_whole():
+        if call and call.name and (name or opens) and call.is_whole():
             if _is_repeat(call, name, arguments, opens):
                 return Placed(call, False, "")
             if call.fragments != ["{}"] or name not in ("", call.name) or (name and not call_id):
@@ -112,8 +112,8 @@ class CallSorter:
         call = named if call_id else self._calls[-1] if self._calls else None
         if call is None or name not in ("", call.name):
             return None
-        if not name and (named or not arguments or not call.fragments):
-            return call
+        if not name:
+            return call if named or not arguments or not call.is_whole() else None
         return call if arguments and not opens and not call.is_whole() else None
 
     def _begin(self, index: int | None, call_id: str, name: str, arguments: str) -> Placed:
