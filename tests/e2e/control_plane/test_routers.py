@@ -14,6 +14,7 @@ from saar_router.policy._signals.calibration import DemandModel, features_of
 from tests.e2e.control_plane.processes import operator, router
 from tests.e2e.harness.cluster import eventually
 from tests.e2e.harness.objects import (
+    adapter_pool,
     await_reason,
     decision,
     external_pool,
@@ -25,6 +26,7 @@ from tests.e2e.harness.objects import (
 from tests.support.agent import Agent
 from tests.support.backend import Backend, Raw
 from tests.support.engine_metrics import MeteredBackend, vllm_page
+from tests.support.lora import LoraBackend
 from tests.support.redis import RedisServer
 from tests.support.replies import Answer
 from tests.support.router import route_of
@@ -310,3 +312,28 @@ def test_an_open_tool_loop_holds_only_the_last_replica(cluster, routers, new_bac
     eventually(lambda: has_drained(routers[0], uid))
     assert agent.answer_tools().is_success
     assert len(new.seen) == 1
+
+
+def test_an_adapters_tool_loop_holds_the_last_replica_that_has_the_adapter(cluster, routers):
+    base = vllm_pool("carrier", {"maxAdapters": 1}, replicas=0)
+    with closing(LoraBackend()) as old, closing(LoraBackend()) as new:
+        new.loads_may_end.clear()
+        cluster.apply(base, adapter_pool("tuned", "carrier"))
+        pod, uid = play_replica(cluster, "carrier", old)
+        await_reason(cluster, "mp/tuned", "Ready", "AdapterLoaded")
+        play_replica(cluster, "carrier", new)
+        assert "1 of 2" in await_reason(cluster, "mp/tuned", "Ready", "Loading")["message"]
+        program(cluster, "tuning", "tuned", "weak", selector={"type": "Static"})
+        router = routers[0]
+        serve, call = old.default, Answer(calls=["call_of_the_adapter_1"])
+        old.default = lambda seen: call if seen.api else serve(seen)
+        looping = Agent(router, model="tuning", tools=TOOLS)
+        assert route_of(looping.say("Look it up"))[0] == "tuned"
+
+        cluster.kubectl("delete", "pod", pod, "--wait=false")
+        eventually(lambda: route_of(Agent(router, model="tuning").say("Hi"))[0] == "weak")
+        assert not has_drained(router, uid)
+        new.loads_may_end.set()
+        eventually(lambda: has_drained(router, uid))
+        assert route_of(looping.answer_tools()) == ("tuned", "tool_loop_lock")
+        assert len(new.turns("tuned")) == 1
