@@ -43,6 +43,9 @@ _OUTPUT_CAP = re.compile(
     r"|The maximum tokens you requested exceeds the model limit of )"  # Bedrock
     r"([1-9]\d{1,8})"
 )
+_REFUSED_BETAS = re.compile(
+    r"Unexpected value\(s\) (.+?) for the `anthropic-beta` header|invalid beta flag"
+)
 
 
 class Amendment(NamedTuple):
@@ -67,6 +70,15 @@ def amendment_for(message: str) -> Amendment | None:
             return Amendment(field, next(name for name in _CHAT_LIMITS if name != field))
         return Amendment(field) if field in _DISPENSABLE else None
     return None
+
+
+def betas_after(message: str, sent: str) -> str:
+    """What is left of an anthropic-beta header. Bedrock does not say which value it refuses."""
+    found = _REFUSED_BETAS.match(message)
+    if found is None:
+        return sent
+    betas = map(str.strip, sent.split(","))
+    return ",".join(beta for beta in betas if found[1] and f"`{beta}`" not in found[1])
 
 
 def amended(body: bytes, amendments: Iterable[Amendment]) -> bytes:

@@ -23,6 +23,8 @@ class Fault(StrEnum):
     MODEL = "model"
     RATE_LIMIT = "rate_limit"
     OVERLOAD = "overload"
+    INABILITY = "inability"
+    """A sound server's 500 for a request that its template or its model cannot take."""
     REPLICA = "replica"
 
 
@@ -107,6 +109,9 @@ _OVERLOAD = _any_of(
     r"queue is full|server busy",  # SGLang, Ollama
     r"overloaded|high demand|at capacity|slow down",
 )
+_INABILITY = _any_of(
+    r"jinja|is not supported - hint|failed to parse (input|tool call)"
+)  # llama.cpp
 
 
 def fault_of_status(status: int) -> Fault:
@@ -131,6 +136,8 @@ def fault_of(status: int, codes: Set[str], message: str) -> Fault:
             return Fault.STALE_REASONING
     if status >= 500 and (codes & _OVERLOAD_CODES or (status == 503 and _OVERLOAD.search(message))):
         return Fault.OVERLOAD
+    if status == 500 and _INABILITY.search(message):
+        return Fault.INABILITY
     return fault_of_status(status)
 
 

@@ -120,6 +120,10 @@ FAULTS = {
         error(400, "Invalid value: 'Your credit balance is too low'."),
         error(400, "Invalid value: 'Incorrect API key'. The model `a` does not exist."),
     ],
+    "inability": [
+        error(500, "Error: Jinja Exception: System message must be at the beginning."),
+        error(500, "image input is not supported - hint: you may need to provide the mmproj"),
+    ],
     "replica": [error(500, "Oops"), error(503, "Loading model"), error(408, "Late"), read(502, [])],
 }
 

@@ -1,7 +1,7 @@
 """Whose fault a failed call is, and what it counts for against the replica."""
 
 from saar_router.policy.state import Pool, Replica
-from saar_router.protocols._amendments import Amendment, amendment_for
+from saar_router.protocols._amendments import Amendment, amendment_for, betas_after
 from saar_router.protocols._faults import OF_THE_REQUEST, Fault, fault_of_status
 from saar_router.protocols.errors import CONTEXT_OVERFLOW, ApiError
 from saar_router.protocols.pool_errors import PoolError
@@ -20,9 +20,14 @@ class Blame:
         self._ejecting: tuple[tuple[str, str], ...] = ()
         self._amendments: tuple[tuple[str, Amendment], ...] = ()
         self._is_amended = False
+        self.betas: dict[str, str] = {}
+        """The client's anthropic-beta, less what each pool refused. It holds for this request."""
 
-    def learn(self, pool: Pool, api: Api, error: PoolError) -> None:
+    def learn(self, pool: Pool, api: Api, error: PoolError, betas: str) -> None:
         """From a refusal that names its own cure."""
+        if pool.name not in self.betas and (left := betas_after(error.message, betas)) != betas:
+            self.betas[pool.name], self._is_amended = left, True
+            return
         amendment = amendment_for(error.message) if error.fault is Fault.REQUEST else None
         if amendment is None or (amendment.new_name and api is not Api.CHAT):
             return

@@ -30,6 +30,7 @@ from saar_router.upstream._http.connections import Unreachable
 from saar_router.upstream._http.response import ConnectionFault, PoolResponse, RefusedReply
 
 _LAST_STATUS = 599
+_BETAS = "anthropic-beta"
 
 
 class Purpose(Enum):
@@ -87,6 +88,10 @@ class Errand:
         pool, keys = target.pool, self.pool_keys
         spec = pool.spec
         headers = pool_headers(target.api, keys.get(pool.name), self._client_headers, spec.profile)
+        if betas := self.blame.betas.get(pool.name):
+            headers[_BETAS] = betas
+        elif betas is not None:
+            headers.pop(_BETAS, None)
         for name, value in spec.external.headers.items() if spec.external else ():
             headers[name] = value if isinstance(value, str) else keys[secret_name(pool.name, name)]
         return Call(self, target, headers, seconds)
@@ -150,7 +155,7 @@ class Call:
         seconds = asked_seconds(response.headers, response.status, time.time())
         error = PoolError(api, await response.read(), response.status, wait, seconds)
         if is_turn:
-            self._errand.blame.learn(pool, api, error)
+            self._errand.blame.learn(pool, api, error, self._headers.get(_BETAS, ""))
         elif route and (error.status in (404, 405, 501) or error.fault is Fault.MODEL):
             # Or one such request could rest or eject a pool that serves its turns well.
             message = f"Pool {pool.name} does not serve /v1{route}: {error.message}"

@@ -111,6 +111,7 @@ def test_a_sub_agents_lock_is_traced_to_its_own_choice(varied):
     child.answer_tools()
 
     turn = timeline(parent)[2]
+    child.answer_tools()  # Ends the pool's rest, for the tests that follow.
 
     assert (turn["chosen_at"], turn["marks"]) == (1, ["lock", "failed"])
     assert turn["why"].endswith("It failed with 503 owner_unavailable.")

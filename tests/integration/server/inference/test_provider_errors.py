@@ -171,12 +171,13 @@ OVERLOADED = {"type": "error", "error": {"type": "overloaded_error", "message": 
     "reply",
     [
         failure(503, "The backlog limit is reached."),
+        failure(500, "Jinja Exception: Roles must alternate."),
         Raw([event(OVERLOADED, "error")]),
         Raw([*Answer().events("messages", "m")[:3], event(OVERLOADED, "error")]),
     ],
-    ids=["status", "first event", "mid-stream"],
+    ids=["status", "template", "first event", "mid-stream"],
 )
-def test_overload_never_ejects(router, reply):
+def test_a_live_replica_is_never_ejected(router, reply):
     router.small.default = reply
     for _ in range(4):
         router.http.send(
@@ -261,6 +262,23 @@ def test_a_pool_without_a_provider_teaches_the_router_what_it_takes(router):
     assert len(router.small.seen) == 4
     assert router.small.seen[-1].body["max_completion_tokens"] == 4096
     eventually(lambda: "max_tokens is sent as max_completion_tokens" in router.log)
+
+
+@pytest.mark.parametrize(
+    ("message", "left"),
+    [
+        ("Unexpected value(s) `new-1`, `new-2` for the `anthropic-beta` header.", "old"),
+        ("invalid beta flag", None),
+    ],
+)
+def test_betas_that_a_pool_refuses_are_left_out_of_that_request(router, message, left):
+    router.small.will(failure(400, message))
+    agent = Agent(router, "messages", headers={"anthropic-beta": "new-1,old, new-2"})
+
+    assert [agent.say("hi", EASY).status_code for _ in range(2)] == [200, 200]
+
+    first, resent, following = (seen.headers.get("anthropic-beta") for seen in router.small.seen)
+    assert (resent, following) == (left, first)
 
 
 def test_codex_is_held_by_ping_events_and_other_clients_by_comments(new_backend, new_router):
