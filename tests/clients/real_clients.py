@@ -124,6 +124,24 @@ def test_compaction_in_mid_loop_leaves_the_session_where_it_was(scene):
     assert main[1]["id"] < compaction["id"] < main[2]["id"]
 
 
+@scenes([ClaudeCode, Codex], ["chat"])
+def test_a_pools_own_call_ids_and_signatures_come_back_to_it(scene):
+    def as_kimi_and_gemini(said, stream):
+        signed = b'"functions.run:0", "extra_content": {"google": {"thought_signature": "c2ln"}}'
+        ids = [f'"{call.id}"'.encode() for call in said.calls]
+        return [event.replace(ids[0], signed) for event in stream] if ids else stream
+
+    for solver in scene.solvers:
+        solver.spoil = as_kimi_and_gemini
+    assert 'ANSWER("48")' in scene.client.run(f"Work out: {scene.follow('a', 4)}")
+
+    assert_one_loop(scene.main_turns())
+    messages = scene.requests_with_tools()[-1]["messages"]
+    calls = [call for message in messages for call in message.get("tool_calls", ())]
+    signature = {"google": {"thought_signature": "c2ln"}}
+    assert [(c["id"], c["extra_content"]) for c in calls] == [("functions.run:0", signature)] * 4
+
+
 @scenes(CLIENTS, APIS)
 def test_a_resumed_conversation_moves_to_a_pool_of_another_api(scene):
     """Each pool refuses reasoning that it did not sign."""
@@ -152,7 +170,9 @@ def test_a_resumed_conversation_moves_to_a_pool_of_another_api(scene):
 def test_each_translated_prompt_extends_the_one_before(scene):
     scene.client.run(f"Work out: {scene.follow('a', 4)}")
 
-    requests = scene.requests_with_tools()
+    # Cache breakpoints move on with each turn, and are no part of the prompt.
+    mark = ', "cache_control": {"type": "ephemeral"}'
+    requests = [json.loads(json.dumps(r).replace(mark, "")) for r in scene.requests_with_tools()]
     assert len(requests) == 5
     name = HISTORY[scene.api]
     for earlier, later in itertools.pairwise(requests):

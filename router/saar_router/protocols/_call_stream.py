@@ -72,11 +72,26 @@ class CallSorter:
         self._by_index: dict[int | None, StreamedCall] = {}
         self._by_id: dict[str, StreamedCall] = {}
 
+    def extend(self, index: int | None, function: Function) -> str | None:
+        """The short way for nearly every fragment: more text for a call with the usual index.
+
+        Returns that text, or None for a fragment that needs `place`.
+        """
+        call = self._by_index.get(index)
+        if call is None or call.number != index or function.name:
+            return None
+        try:
+            arguments = _TEXT.decode(function.arguments)
+        except msgspec.ValidationError:
+            return None
+        if not arguments or "{" in arguments:
+            return None
+        call.fragments.append(arguments)
+        return arguments
+
     def place(self, index: int | None, call_id: str, name: str, arguments: str) -> Placed:
         call = self._by_index.get(index)
         opens = arguments.lstrip().startswith("{")
-        if call and not (call_id or name or opens):
-            return _extended(call, arguments)
         named = self._by_id.get(call_id)
         if call is None:
             call = self._under_new_index(named, call_id, name, arguments, opens)

@@ -212,6 +212,6 @@ class UsageHolder(msgspec.Struct, gc=False):
 def chat_usage(*holders: UsageHolder | None) -> Raw | None:
     """Moonshot streams its counts in the choice, and Groq under a field of its own."""
     for holder in holders:
-        if holder is not None and holder.usage != _NULL:
+        if holder is not None and holder.usage is not _NULL and holder.usage != _NULL:
             return holder.usage
     return None

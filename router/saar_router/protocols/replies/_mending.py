@@ -25,7 +25,7 @@ class CallMender:
     """For the calls of one choice."""
 
     def __init__(self) -> None:
-        self._sorter = CallSorter()
+        self.sorter = CallSorter()
         self._names: list[str] = []
         """As the client has them."""
 
@@ -34,9 +34,9 @@ class CallMender:
         function = stated.function or _NO_FUNCTION
         fragment = str(stated.id or ""), function.name or "", function.text()
         if is_whole or (position and function.name and stated.index is None):
-            placed = self._sorter.begin(*fragment)
+            placed = self.sorter.begin(*fragment)
         elif self._names or any(fragment):
-            placed = self._sorter.place(stated.index, *fragment)
+            placed = self.sorter.place(stated.index, *fragment)
         else:
             return "", {}
         changes: Json = {}

@@ -83,7 +83,8 @@ class ChatReply(Reply):
                 self.may_end = True
         if changes:
             self._mended = mended(data, changes)
-        usage = chat_usage(completion, *completion.choices or (), completion.x_groq)
+        first = completion.choices[0] if completion.choices else None
+        usage = chat_usage(completion, first, completion.x_groq)
         if usage is None:
             return False
         final = self.may_end or not completion.choices
@@ -101,6 +102,9 @@ class ChatReply(Reply):
             self._menders[choice.index] = CallMender()
         mender, is_whole = self._menders[choice.index], choice.delta is None
         for position, call in enumerate(calls):
+            is_plain = not (call.id or is_whole)
+            if is_plain and call.function and mender.sorter.extend(call.index, call.function):
+                continue
             call_id, changed = mender.read(call, position, is_whole=is_whole)
             self._issue(Issued.TOOL_CALL, call_id or None)
             if changed:

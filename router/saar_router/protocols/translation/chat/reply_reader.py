@@ -182,6 +182,10 @@ class ReplyReader:
 
     def _read_call(self, stated: _Call, position: int) -> None:
         function = stated.function or Function()
+        is_plain = self._is_stream and not (stated.id or stated.extra_content)
+        if is_plain and (more := self._sorter.extend(stated.index, function)):
+            self._builder.append(self._calls[stated.index or 0][1], more)
+            return
         fragment = str(stated.id or ""), function.name or "", function.text()
         if not self._is_stream or (position and function.name and stated.index is None):
             call, is_new, arguments = self._sorter.begin(*fragment)
