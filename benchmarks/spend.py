@@ -98,22 +98,29 @@ def reports(url, postgres, start_router, runs):
             )
 
 
-async def recording(url, turns=20_000, turns_a_batch=100):
-    draw, cpu = random.Random(0), 0.0
+async def recording(url):
+    """The router's CPU time, its threads included. A batch of one is a transaction a turn."""
     async with opened(url) as database:
-        spend = Spend(database, None, lambda: None)
-        await spend.by_user("", date.max)
-        for _ in range(turns // turns_a_batch):
-            traces = [
-                Trace(id="0", time="2026-01-01", caller=caller, user=user, pool="a", cost=0.01)
-                for caller, user in (names_of(draw.randrange(USERS)) for _ in range(turns_a_batch))
-            ]
-            began = time.process_time()
-            for trace in traces:
-                spend.record(trace)
-            await spend._store.flush()
-            cpu += time.process_time() - began
-    print(f"  {cpu / turns * 1e6:.0f} us of the router's CPU a turn, in batches of {turns_a_batch}")
+        for name, spend, batches, turns_a_batch in [
+            ("in the process", Spend(None, None, lambda: None), 200, 100),
+            ("a transaction a turn", Spend(database, None, lambda: None), 500, 1),
+            ("batches of 100 turns", Spend(database, None, lambda: None), 200, 100),
+        ]:
+            await spend.by_user("", date.max)
+            draw, cpu = random.Random(0), 0.0
+            for _ in range(batches):
+                traces = [trace_of(draw.randrange(USERS)) for _ in range(turns_a_batch)]
+                began = time.process_time()
+                for trace in traces:
+                    spend.record(trace)
+                await spend._store.flush()
+                cpu += time.process_time() - began
+            print(f"  {name}: {cpu / batches / turns_a_batch * 1e6:.0f} us a turn")
+
+
+def trace_of(user):
+    caller, name = names_of(user)
+    return Trace(id="0", time="2026-01-01", caller=caller, user=name, pool="only", cost=0.01)
 
 
 def play_until_gone(router, user, answered):
