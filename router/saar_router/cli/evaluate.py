@@ -180,7 +180,9 @@ def _outcomes(
     except ValueError as error:
         fail(f"{file}: {error}")
     families = sorted({menu.family for menu in drawn if menu.family})
-    title = f"{menus:,} menus" + (f" on {', '.join(families)}" if families else "")
+    title = f"{menus:,} menu{'s' * (menus > 1)}" + (
+        f" on {', '.join(families)}" if families else ""
+    )
     title += f"; a success is worth {success_value:g}"
     facts = {"menus": menus, "seed": seed, "families": families, "success_value": success_value}
     report = {"version": 1, **facts, **msgspec.to_builtins(found)}

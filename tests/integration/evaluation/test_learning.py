@@ -5,6 +5,7 @@ import pytest
 from typer.testing import CliRunner
 
 from saar_router.cli.main import app
+from saar_router.evaluation._learning.menus import read_families
 
 MODELS = {"best": (0.85, 0.5), "second": (0.7, 0.4), "dear": (0.6, 3), "cheap": (0.3, 0.01)}
 
@@ -44,6 +45,14 @@ def test_learned_closes_most_of_the_gap_and_follows_a_model_that_turns_bad(tasks
     assert min(share for (_, strategy), share in gaps.items() if strategy == "Learned") > 0.7
     turned = "500 sessions after the best turns bad"
     assert gaps[turned, "Learned"] > gaps[turned, "Plain Thompson"] + 0.2
+
+
+def test_a_stray_family_of_one_task_gets_no_menu(tasks, tmp_path):
+    lines = tasks.read_text().splitlines()[:20]
+    lines[0] = lines[0].replace("{", '{"family": "stray", ', 1)
+    (tmp_path / "mixed.jsonl").write_text("\n".join(lines))
+
+    assert list(read_families(tmp_path / "mixed.jsonl")) == [""]
 
 
 def test_it_prints_the_tables_and_draws_the_curves(tasks, tmp_path):

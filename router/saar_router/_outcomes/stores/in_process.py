@@ -12,8 +12,8 @@ _MOST_LASTING = 10_000
 
 class InProcess:
     def __init__(self, ttl_seconds: float, max_sessions: int) -> None:
-        self._passing = TTLCache[str, bytes](max_sessions, ttl_seconds)
-        self._lasting = TTLCache[str, bytes](_MOST_LASTING, KEPT_SECONDS)
+        self._passing: TTLCache[str, bytes] = TTLCache(max_sessions, ttl_seconds)
+        self._lasting: TTLCache[str, bytes] = TTLCache(_MOST_LASTING, KEPT_SECONDS)
         self._days: dict[str, dict[Row, Sums]] = {}
 
     async def read(self, keys: Sequence[str]) -> dict[str, bytes]:

@@ -57,8 +57,8 @@ def read_families(file: Path) -> Families:
             raise ValueError(f"holds more than {MAX_TASKS:,} tasks; replay a part of it")
         families[task.family].append(task.models)
     # A small family would be learnt by heart, since its tasks come round so often.
-    large = {name: tasks for name, tasks in families.items() if len(tasks) >= LARGE_FAMILY}
-    return dict(sorted((large or families).items()))
+    least = min(LARGE_FAMILY, max(map(len, families.values()), default=0) / 2)
+    return {name: families[name] for name in sorted(families) if len(families[name]) >= least}
 
 
 def draw_menus(families: Families, count: int, luck: random.Random) -> Iterator[Menu]:
