@@ -24,7 +24,7 @@ from tests.e2e.harness.objects import (
     vllm_pool,
 )
 from tests.support.agent import Agent
-from tests.support.backend import Backend, Raw
+from tests.support.backend import Backend, Raw, failure
 from tests.support.engine_metrics import MeteredBackend, vllm_page
 from tests.support.lora import LoraBackend
 from tests.support.redis import RedisServer
@@ -127,6 +127,27 @@ def test_status_adds_up_both_routers_and_compares_a_shadow_policy(cluster, route
 
     cluster.patch("rd", "shadowed", {"spec": {"session": {"shadowPolicy": None}}})
     eventually(lambda: "shadow" not in traffic())
+
+
+def test_a_secret_header_reaches_the_pool_and_its_refusal_reaches_the_status(
+    cluster, routers, new_backend
+):
+    gateway = new_backend()
+    gateway.will(failure(402))
+    cluster.kubectl("create", "secret", "generic", "gateway", "--from-literal=token=Basic abc")
+    cluster.kubectl("label", "secret", "gateway", "saar.dev/secret=true")
+    headers = {"x-gateway": {"secretKeyRef": {"name": "gateway", "key": "token"}}}
+    cluster.apply(external_pool("paid", gateway.url, {"provider": "Anthropic", "headers": headers}))
+    await_reason(cluster, "mp/paid", "Ready", "External")
+
+    assert Agent(routers[0], model="paid").say("Hi").status_code == 429
+    await_reason(cluster, "mp/paid", "Ready", "QuotaExhausted")
+    assert Agent(routers[0], model="paid").say("Hi").status_code == 200
+    await_reason(cluster, "mp/paid", "Ready", "External")
+    assert {(seen.api, seen.headers["x-gateway"]) for seen in gateway.seen} == {
+        ("messages", "Basic abc")
+    }
+    cluster.kubectl("delete", "mp/paid")
 
 
 def test_a_pools_status_shows_its_queue(cluster, routers):

@@ -93,7 +93,9 @@ class Errand:
         elif betas is not None:
             headers.pop(_BETAS, None)
         for name, value in spec.external.headers.items() if spec.external else ():
-            headers[name] = value if isinstance(value, str) else keys[secret_name(pool.name, name)]
+            # A probe that began before a reload may find a secret gone.
+            if text := value if isinstance(value, str) else keys.get(secret_name(pool.name, name)):
+                headers[name] = text
         return Call(self, target, headers, seconds)
 
     async def fetch(
