@@ -169,11 +169,14 @@ def _drawn_before(situation: Situation, route: Route, refs: list[Ref]) -> Draw |
     names = [ref.name for ref in refs]
     holders = (situation.recall.session, Ground.KEPT), (situation.parent, Ground.PARENT)
     for session, ground in holders:
-        if session and (pool := dict(session.drawn).get(route.name)) in names:
-            return Draw(pool, ground)
-        # It is older than the selector, or its drawn pool cannot take such a turn.
-        if session and session.decision == route.name and session.pool in names:
-            return Draw(session.pool, ground)
+        if session is None:
+            continue
+        # It may be older than the selector, have begun on a spent budget, or have a turn that its
+        # drawn pool cannot take.
+        others = (session.home, session.pool) if session.decision == route.name else ()
+        for pool in (dict(session.drawn).get(route.name), *others):
+            if pool in names:
+                return Draw(pool, ground)
     return None
 
 

@@ -7,7 +7,7 @@ from saar_router.policy._learned.evidence import Evidence, Rating, evidence_of
 from saar_router.policy.decide import decide
 from saar_router.policy.outcome import Reason
 from saar_router.policy.situation import Situation
-from saar_router.policy.state import Recall
+from saar_router.policy.state import Recall, Session
 from saar_router.policy.turn import Turn
 from saar_router.resources.decision import SessionPolicy
 from tests.support.deciding import pool, table_of
@@ -127,6 +127,15 @@ def test_a_session_goes_to_its_drawn_pool_after_a_fallback():
     back = choose(table, {"me": LIES}, displaced.session, now=1)
 
     assert (displaced.pool.name, back.pool.name, back.reason) == ("bad", "good", "fallback_return")
+
+
+def test_a_session_that_began_away_from_home_stays_there_once_it_is_back():
+    session, served = Session(pool="bad", home="good", decision="d"), []
+    for _ in range(2):
+        session = choose(learned_table(), {}, session, now=1).session
+        served.append(session.pool)
+
+    assert served == ["good", "good"]
 
 
 def test_a_sub_agent_gets_its_parents_pool():
