@@ -56,6 +56,7 @@ def anthropic(body):
     for message in body["messages"]:
         blocks = message["content"]
         assert blocks
+        assert blocks[-1]["type"] != "thinking"
         results = [block["tool_use_id"] for block in blocks if block["type"] == "tool_result"]
         assert sorted(results) == sorted(open_calls)
         assert all(block["type"] == "tool_result" for block in blocks[: len(results)])

@@ -95,12 +95,15 @@ class Passage:
             self._hides_usage = bool(usage_options)
             changes |= {"model": spec.model, **usage_options}
             return passed_body(request, changes, spec, takes_odd_ids=self._takes_odd_ids)
+        # A server's own Messages and Responses place late system text for its template. Its chat
+        # does not.
+        is_detour = request.api in spec.apis
         self._translation = Translation(
             request.encode(changes),
             request.api,
             self.api,
             spec.model,
-            system_first_only=bool(spec.external and spec.external.system_first_only),
+            system_first_only=is_detour or bool(spec.external and spec.external.system_first_only),
             omit_fields=omitted,
             profile=spec.profile,
         )

@@ -187,6 +187,20 @@ def test_what_vllm_takes_in_no_api_is_refused_by_name(client, part, fields, name
     assert refusal.value.code == "untranslatable"
 
 
+@pytest.mark.parametrize("in_the_result", [True, False], ids=["in the result", "beside it"])
+def test_a_pdf_that_a_tool_read_becomes_a_note_for_vllm_so_that_the_loop_goes_on(in_the_result):
+    history, pdf = messages_loop("a"), {"type": "document", "source": PDF}
+    blocks = history[1]["content"]
+    if in_the_result:
+        blocks[0]["content"] = [pdf]
+    else:
+        blocks.append(pdf)
+    late = {"role": "system", "content": "Later."}
+    messages = sent_to("vLLM", request_of("messages", *history, late), apis=EVERY_API)["messages"]
+    assert [message["role"] for message in messages] == ["assistant", "tool", "user"]
+    assert "A file was left out" in messages[1 if in_the_result else 2]["content"]
+
+
 def test_tools_in_the_input_count_as_tools_and_move_to_the_top_for_vllm():
     first, second = ({"type": "function", "name": name} for name in "ab")
     item = {"type": "additional_tools", "role": "developer", "tools": [first, second]}

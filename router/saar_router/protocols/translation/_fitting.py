@@ -22,6 +22,7 @@ _STOP_FIELDS = {Api.CHAT: "stop", Api.MESSAGES: "stop_sequences"}
 _CLAUDE = re.compile("claude", re.IGNORECASE)
 _OPENAI_WITH_REASONING = re.compile(r"o\d\b|gpt-[5-9](?!.*chat)")
 _OPENAI_WITHOUT_REASONING = re.compile(r"gpt-[34]")
+_FILE_NOTE = "[A file was left out here, because this model cannot read it.]"
 _GO_ON = "Continue."
 
 
@@ -93,9 +94,11 @@ def _fit_history(request: form.Request, target: Target) -> None:
         for call in step.blocks if isinstance(step, form.Step) else ():
             if isinstance(call, form.ToolCall):
                 call.name = portable(call.name)
-    if not target.profile.takes_files and any(map(_has_file, turns)):
-        raise untranslatable("a PDF `document` or `file`, which its server does not take,")
+    if not target.profile.takes_files:
+        _leave_out_files(turns)
     restore_call_state(turns, target.issuer)
+    if target.is_claude:
+        _drop_closing_reasoning(turns)
     if target.system_first_only or target.profile.orders_roles:
         turns = late_system_text_as_user(turns)
     if (target.is_claude or target.profile.orders_roles) and _ends_in_words_of_the_model(turns):
@@ -103,9 +106,30 @@ def _fit_history(request: form.Request, target: Target) -> None:
     request.turns = turns
 
 
-def _has_file(turn: form.Message | form.Step) -> bool:
-    holders = turn.results if isinstance(turn, form.Step) else [turn]
-    return any(isinstance(part, form.File) for holder in holders for part in holder.content)
+def _leave_out_files(turns: list[form.Message | form.Step]) -> None:
+    """A user's file can go to another pool. A tool's comes in a locked turn, and becomes a note."""
+    in_tool_loop = False
+    for turn in turns:
+        if isinstance(turn, form.Step):
+            in_tool_loop = bool(turn.results)
+        for holder in turn.results if isinstance(turn, form.Step) else [turn]:
+            for place, part in enumerate(holder.content):
+                if isinstance(part, form.File):
+                    if not in_tool_loop:
+                        raise untranslatable("a PDF, which its server does not take,")
+                    holder.content[place] = form.Text(_FILE_NOTE)
+
+
+def _drop_closing_reasoning(turns: list[form.Message | form.Step]) -> None:
+    """Claude refuses a message that ends in thinking, as does a reply that was cut short."""
+    for step in turns:
+        while isinstance(step, form.Step) and step.blocks:
+            last = step.blocks[-1]
+            if isinstance(last, form.ToolCall) or (
+                not isinstance(last, form.Reasoning) and last.text.strip()
+            ):
+                break
+            step.blocks.pop()
 
 
 def _ends_in_words_of_the_model(turns: list[form.Message | form.Step]) -> bool:

@@ -20,8 +20,18 @@ from saar_router.upstream._calls.dispatcher import Errand, Target
 from saar_router.upstream._http.response import ConnectionFault
 
 
+class _Part(msgspec.Struct):
+    text: str = ""
+
+
 class _Message(msgspec.Struct):
-    content: str | None = None
+    content: str | list[_Part] | None = None
+
+    def text(self) -> str:
+        """Mistral's reasoning models answer in parts, of which only the answer has a `text`."""
+        if isinstance(self.content, list):
+            return "".join(part.text for part in self.content)
+        return self.content or ""
 
 
 class _Choice(msgspec.Struct):
@@ -97,7 +107,7 @@ async def _ask(
         completion = msgspec.json.decode(passage.whole(reply), type=_Completion)
     except (ApiError, msgspec.DecodeError, UnicodeDecodeError) as error:
         return Judgement(error=_cause(error))
-    verdict = prompt.verdict("".join(c.message.content or "" for c in completion.choices[:1]))
+    verdict = prompt.verdict("".join(c.message.text() for c in completion.choices[:1]))
     fault, usage = None if verdict else "unclear", passage.estimated_usage()
     return Judgement(verdict, fault, usage, usage_estimated=not passage.usage_is_whole)
 

@@ -65,6 +65,12 @@ def test_a_judge_may_speak_another_api(site):
     assert site.judge.seen[0].api == "messages"
 
 
+def test_a_judges_thinking_part_is_no_part_of_its_verdict(site):
+    thinking = {"type": "thinking", "thinking": [{"type": "text", "text": "weak"}]}
+    site.judge.will(Answer([thinking, {"type": "text", "text": "strong"}]))
+    assert route_of(Agent(site.router, model="once").say("hi"))[0] == "strong"
+
+
 def test_a_late_judge_is_given_up(site):
     site.judge.will(Raw([threading.Event()]))
     reply = Agent(site.router, model="impatient").say("hi")
