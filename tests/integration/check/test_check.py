@@ -162,11 +162,12 @@ def test_in_a_terminal_it_asks_before_paid_calls(providers, tmp_path, answer, st
 @pytest.mark.timeout(900)
 def test_real_llama_cpp(real_model, check):
     external = {"provider": "llama.cpp", "apis": None}
-    result = check([pool("p", real_model, model=real_model.name, external=external)], *SLOW)
+    # The small window keeps the repeated prompt short.
+    spec = {"model": real_model.name, "contextLength": 256}
+    result = check([pool("p", real_model, external=external, **spec)], *SLOW)
 
     assert result.exit_code == 0, result.output
-    assert "2,048, as reported" in result.output
-    assert re.search(r"1,\d+ of 1,\d+ repeated tokens cached", result.output)
+    assert re.search(r"1\d\d of 1\d\d repeated tokens cached", result.output)
     # This model's template shows it no tools.
     assert [name for name, verdict in verdicts(result).items() if verdict != "ok"] == ["tools"]
 
