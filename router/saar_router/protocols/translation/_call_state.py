@@ -13,6 +13,7 @@ import msgspec
 
 from saar_router.protocols.digest import digest
 from saar_router.protocols.translation.form import Message, Reasoning, Step, ToolCall
+from saar_router.protocols.translation.seal import Seal
 from saar_router.protocols.translation.tools import PORTABLE_NAME
 from saar_router.protocols.translation.wire import Json
 
@@ -43,6 +44,11 @@ def _unwrapped_id(call: ToolCall, issuer: str) -> str:
         with suppress(ValueError):
             return base64.urlsafe_b64decode(found[3] + "==").decode().replace(_NAME, call.name)
     return ""
+
+
+def holds_call_state(calls: list[ToolCall], seals: list[Seal]) -> bool:
+    ids = " ".join([call.id for call in calls])
+    return bool(_WRAPPED_ID.search(ids)) or any(seal.field == CALL_STATE for seal in seals)
 
 
 def restore_call_state(turns: list[Message | Step], issuer: str) -> None:

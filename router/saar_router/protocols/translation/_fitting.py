@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from saar_router.protocols.translation import _schemas, form
-from saar_router.protocols.translation._call_state import restore_call_state
+from saar_router.protocols.translation._call_state import holds_call_state, restore_call_state
 from saar_router.protocols.translation._pairing import paired
 from saar_router.protocols.translation.tools import origins, portable
 from saar_router.protocols.translation.transcript import (
@@ -88,15 +88,20 @@ def _fit_tools(request: form.Request, target: Target) -> None:
 
 
 def _fit_history(request: form.Request, target: Target) -> None:
-    drop_foreign_reasoning(request.turns, target.issuer)
     turns = paired(request.turns)
-    for step in turns:
-        for call in step.blocks if isinstance(step, form.Step) else ():
-            if isinstance(call, form.ToolCall):
-                call.name = portable(call.name)
+    # Few histories need any of the passes below, and each would cost a walk through all of it.
+    blocks = [block for turn in turns if type(turn) is form.Step for block in turn.blocks]
+    calls = [block for block in blocks if type(block) is form.ToolCall]
+    seals = [block.seal for block in blocks if type(block) is form.Reasoning and block.seal]
+    if any(seal.issuer != target.issuer for seal in seals):
+        drop_foreign_reasoning(turns, target.issuer)
+    if any(portable(name) != name for name in {call.name for call in calls}):
+        for call in calls:
+            call.name = portable(call.name)
+    if holds_call_state(calls, seals):
+        restore_call_state(turns, target.issuer)
     if not target.profile.takes_files:
         _leave_out_files(turns)
-    restore_call_state(turns, target.issuer)
     if target.is_claude:
         _drop_closing_reasoning(turns)
     if target.system_first_only or target.profile.orders_roles:

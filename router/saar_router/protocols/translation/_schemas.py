@@ -51,13 +51,17 @@ def _flattened(schema: _Json) -> _Json:
 
 
 def _branches(root: _Json, listed: object) -> Iterator[_Json]:
+    seen: set[int] = set()
     for branch in map(_object, listed if isinstance(listed, list) else ()):
         target, reference = root, branch.get("$ref")
         if isinstance(reference, str) and reference.startswith("#/"):
             for step in reference[2:].split("/"):
                 target = _object(target.get(step))
             branch = target
-        yield branch
+        # Many references to one large definition would cost their product.
+        if branch and id(branch) not in seen:
+            seen.add(id(branch))
+            yield branch
 
 
 def _object(value: object) -> _Json:

@@ -100,6 +100,8 @@ def test_each_turns_prompt_begins_with_the_bytes_of_the_one_before(history, cros
     for end in ends:
         route = ["chat", pool] if client == "chat" else ["chat", client, pool]
         prompt = json.dumps(through({"messages": history[:end]}, *route)[HISTORY[pool]])
+        # Cache breakpoints move on with each turn, and are no part of the prompt.
+        prompt = prompt.replace(', "cache_control": {"type": "ephemeral"}', "")
         assert prompt.startswith(earlier)
         earlier = prompt.removesuffix("]")
 

@@ -58,8 +58,12 @@ def _assistant(blocks: list[form.Block]) -> list[Json]:
     if thought := reasoning.pop(_THINKING_PART, None):
         content = [{"type": "thinking", "thinking": [_part(form.Text(thought))]}]
         content += [_part(form.Text(text))] if text else []
-    message = {"role": "assistant", "content": content, **reasoning}
-    return [message | present(reasoning_details=details or None, tool_calls=calls or None)]
+    message: Json = {"role": "assistant", "content": content, **reasoning}
+    if details:
+        message["reasoning_details"] = details
+    if calls:
+        message["tool_calls"] = calls
+    return [message]
 
 
 def _call(call: form.ToolCall) -> Json:
