@@ -51,7 +51,8 @@ def _missing_secrets(pool: Pool, configuration: Configuration) -> list[Result]:
             field = f"spec.external.headers.{header}" if header else "spec.external.apiKey"
             detail, remedy = "secretKeyRef works only in a cluster", f"Here, give {field} an env."
             if source.env:
-                detail = f"the variable {source.env} is not set, or holds no header's value"
+                detail = f"the variable {source.env} is not set"
+                detail += ", or is not printable ASCII" if header else ""
                 remedy = f"Export it, or change {field}."
             missing.append(Result(Verdict.FAILED, "key", detail, remedy))
     return missing
