@@ -36,6 +36,10 @@ class Transactions:
         self._migration: asyncio.Task[None] | None = None
         self._failing = False
 
+    @property
+    def is_failing(self) -> bool:
+        return self._failing
+
     async def read(self, work: Work[T]) -> T:
         """Raises DatabaseUnavailable, within the deadline. `work` runs in another thread."""
         return await self._transact(work, writes=False)

@@ -21,7 +21,7 @@ def print_timeline(timeline: Timeline, *, details: bool, focus: str) -> None:
         console.print(_text(f"The totals cover the {len(turns):,} shown."))
     console.print()
 
-    digits, widest = len(str(len(turns))), max(len(turn.pool) for turn in turns)
+    digits, widest = len(str(turns[-1].number)), max(len(turn.pool) for turn in turns)
     several_callers = len({turn.caller for turn in turns}) > 1
     for turn in turns:
         console.print(_heading(turn, digits, widest), soft_wrap=True)
@@ -32,6 +32,8 @@ def print_timeline(timeline: Timeline, *, details: bool, focus: str) -> None:
             for part in line.wrap(console, max(20, console.width - digits - 2)):
                 part.rstrip()
                 console.print(Text(" " * (digits + 2)) + part, soft_wrap=True)
+    if timeline.running:
+        console.print(_text("A further turn is still running."))
     console.print()
     for sentence in _totals(timeline):
         console.print(_text(sentence))

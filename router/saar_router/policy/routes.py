@@ -92,6 +92,13 @@ class Route:
             fault = Finding(subject=subject, field=field, message=str(error))
             raise ConfigurationError(fault) from None
 
+    def strongest_for(self, caller: str) -> Pool | None:
+        """Among the pools that admit the caller."""
+        if self.strongest_pool is None or self.strongest_pool.spec.admits(caller):
+            return self.strongest_pool
+        admitting = [ref for ref in self.refs if ref.pool.spec.admits(caller)]
+        return strongest(admitting).pool if admitting else None
+
 
 class _Menu:
     """Some routes, by the model names that they serve."""

@@ -109,12 +109,15 @@ class App:
             else:
                 routing = Routing(service, await read_request(api, body), headers, name, user=user)
             del body  # The request decides how long it is kept.
+            service.watch.running[task] = routing.trace
             await Exchange(service, connection, routing, began).run(task)
         except (ApiError, ClientGone):
             raise
         except Exception:
             log.exception("A request failed inside the router")
             await connection.refuse(api, internal_error())
+        finally:
+            service.watch.running.pop(task, None)
 
     async def _live(self, receive: Receive, send: Send) -> None:
         await receive()

@@ -147,6 +147,11 @@ class Reports:
         ]
         return [total for total in totals if caller in (None, total.caller)]
 
+    async def requests_of_session(self, session_id: str, caller: str | None) -> int:
+        """Served or failed. The count lasts as long as the session's newest trace."""
+        sums = _sums(await self._session_totals(session_id, caller))
+        return round(sums["calls"] + sums["errors"])
+
     async def session_stats(self, session_id: str, caller: str | None) -> dict[str, Any] | None:
         await self._recorder.flush()
         totals = await self._session_totals(session_id, caller)
@@ -185,5 +190,9 @@ class Reports:
                 for name, group in grouped(totals, "decision").items()
             },
             "callers": _summaries(totals, "caller"),
+            "without": {
+                by: summary(total for total in totals if not getattr(total, by))
+                for by in ("pool", "decision", "caller")
+            },
             "baseline": BASELINE,
         }

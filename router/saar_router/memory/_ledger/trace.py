@@ -35,6 +35,8 @@ class Attempt(msgspec.Struct, gc=False):
     replica: str
     status: int
     error: str
+    fault: str = ""
+    """What kind of error it was, such as `rate_limit`, `key` or `pool_timeout`."""
 
 
 class JudgeCall(msgspec.Struct, gc=False):

@@ -19,8 +19,8 @@ def charged_cache(situation: Situation, choice: Choice, reply: ReplyFacts) -> in
     return min(before.context_tokens, round(session.cached_share * reply.prompt_tokens))
 
 
-def baseline_of(choice: Choice) -> Pool:
-    strongest = choice.route.strongest_pool if choice.route else None
+def baseline_of(choice: Choice, caller: str) -> Pool:
+    strongest = choice.route.strongest_for(caller) if choice.route else None
     if strongest and strongest.spec.quality > choice.pool.spec.quality:
         return strongest
     return choice.pool
@@ -43,7 +43,8 @@ def _kept_by_baseline(situation: Situation, choice: Choice, baseline: Pool) -> i
         return 0
     if choice.pool.name == baseline.name:
         before = situation.table.routes.get(session.decision)
+        was_baseline = before and before.strongest_for(situation.turn.caller) is baseline
         # Where the baseline served the last turn too, its own report is the measure.
-        if session.pool == baseline.name or not (before and before.strongest_pool is baseline):
+        if session.pool == baseline.name or not was_baseline:
             return 0
     return session.context_tokens

@@ -47,7 +47,8 @@ def accept(situation: Situation, choice: Choice) -> Choice:
 
 def settle(situation: Situation, choice: Choice, reply: ReplyFacts) -> Settlement:
     prompt, output, written = reply.prompt_tokens, reply.output_tokens, reply.written_tokens
-    cached, baseline = charged_cache(situation, choice, reply), baseline_of(choice)
+    cached = charged_cache(situation, choice, reply)
+    baseline = baseline_of(choice, situation.turn.caller)
     learnt, shadow = {}, None
     if reply.finished and choice.session and choice.session.trail:
         reported = reply.cached_tokens

@@ -1,6 +1,8 @@
 """The routes that explain the router's choices: the dry run, traces and statistics."""
 
 import asyncio
+import re
+import time
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -13,7 +15,8 @@ from saar_router.protocols.requests.fields import MAX_IDENTIFIER_LENGTH
 from saar_router.resources.pool import Api
 from saar_router.server._api.context import Context
 from saar_router.server._api.host import ApiHost
-from saar_router.server._dashboard.overview import recent_activity, status
+from saar_router.server._dashboard.fleet.watch import SAMPLE_SECONDS
+from saar_router.server._dashboard.overview import recent_activity, status, user_budgets
 from saar_router.server._dashboard.timeline import MAX_TURNS, explained, timeline_of
 from saar_router.server._inference.offload import read_request
 from saar_router.server._inference.refusals import explain
@@ -22,11 +25,19 @@ from saar_router.server._inference.routing import Routing
 _IDENTIFIER = Query(min_length=1, max_length=MAX_IDENTIFIER_LENGTH)
 _EXPLAIN = Query(alias="explain")
 _TRACE_ID = Query(pattern="^[0-9a-f]{1,64}$")
+_STILL_RUNNING = "This turn is still running. It can be explained once it has ended."
+_TIME_OF_ID = re.compile("([0-9a-f]{13})[0-9a-f]{24}")
 
 
 def json_response(content: object) -> Response:
     """FastAPI's own encoder would stall the streams while it walks a page of traces."""
     return Response(msgspec.json.encode(content), media_type="application/json")
+
+
+def _has_just_begun(replay_id: str) -> bool:
+    """Too lately for the other routers to have told of it."""
+    found = _TIME_OF_ID.fullmatch(replay_id)
+    return bool(found and abs(time.time() - int(found[1], 16) / 1e6) < 2 * SAMPLE_SECONDS)
 
 
 def evidence_routes(service: ApiHost) -> APIRouter:
@@ -42,8 +53,14 @@ def evidence_routes(service: ApiHost) -> APIRouter:
         await routing.recall()
         if isinstance(outcome := await routing.choose(), Refusal):
             raise explain(outcome, routing.situation)
-        trace = routing.trace
-        return json_response(explained(msgspec.to_builtins(trace)) if in_words else trace)
+        if not in_words:
+            return json_response(routing.trace)
+        trace = msgspec.to_builtins(routing.trace)
+        return json_response(explained(trace, with_addresses=caller.admin))
+
+    async def is_running(name: str, caller: str | None) -> bool:
+        watch = service.watch
+        return watch.runs_here(name, caller) or await watch.runs_elsewhere(name, caller)
 
     async def find_trace(replay_id: str, caller: str | None) -> dict[str, Any] | None:
         is_id = replay_id.isascii() and replay_id.isalnum()
@@ -56,6 +73,8 @@ def evidence_routes(service: ApiHost) -> APIRouter:
     async def trace(replay_id: str, context: Context) -> Response:
         if found := await find_trace(replay_id, context.caller.view):
             return json_response(found)
+        if await is_running(replay_id, context.caller.view):
+            raise ApiError(404, "trace_not_found", _STILL_RUNNING)
         message = "No trace has this id: it is unknown, has expired, or its turn is still running."
         raise ApiError(404, "trace_not_found", message)
 
@@ -85,25 +104,44 @@ def evidence_routes(service: ApiHost) -> APIRouter:
     @routes.get("/v1/routing/timeline")
     async def timeline(id: Annotated[str, _IDENTIFIER], context: Context) -> Response:
         """`id` names a session, or else one turn of the session that is wanted."""
-        found = await session_traces(id, context.caller.view)
-        if not found and (turn := await find_trace(id, context.caller.view)):
-            found = await session_traces(turn["session_id"], turn["caller"])
+        view, is_admin = context.caller.view, context.caller.admin
+        # Asked first, or a turn that ends meanwhile would be neither running nor on record.
+        was_running = service.watch.runs_here(id, view)
+        found = await session_traces(id, view)
+        if not found and (turn := await find_trace(id, view)):
+            view = turn["caller"]
+            found = await session_traces(turn["session_id"], view)
             if all(other["id"] != id for other in found):
-                return json_response(timeline_of([turn], is_excerpt=True))
+                return json_response(timeline_of([turn], is_excerpt=True, with_addresses=is_admin))
         if not found:
-            message = "No session or turn has this id: it is unknown, expired or another caller's."
-            raise ApiError(404, "session_not_found", message)
+            raise await why_missing(id, view, was_running)
+        session = found[0]["session_id"]
+        requests = await service.reports.requests_of_session(session, view)
         # Wording a long session would stall the streams.
-        return json_response(await asyncio.to_thread(timeline_of, found))
+        answer = await asyncio.to_thread(
+            timeline_of, found, requests=requests, with_addresses=is_admin
+        )
+        answer.running = await is_running(session, view)
+        return json_response(answer)
+
+    async def why_missing(name: str, caller: str | None, was_running: bool) -> ApiError:
+        if was_running or await is_running(name, caller):
+            return ApiError(404, "turn_running", _STILL_RUNNING)
+        message = "No session or turn has this id: it is unknown, expired or another caller's."
+        if service.watch.is_shared and _has_just_begun(name):
+            message += " It is only seconds old, so it may also be running on another router."
+        return ApiError(404, "session_not_found", message)
 
     @routes.get("/v1/routing/recent")
     async def recent(context: Context) -> Response:
         latest = await service.reports.latest_encoded(context.caller.view)
-        return json_response(recent_activity(latest))
+        return json_response(recent_activity(latest, with_addresses=context.caller.admin))
 
     @routes.get("/v1/routing/status")
     async def routing_status(context: Context) -> Response:
-        return json_response(status(service.loaded.table, context.caller))
+        loaded, caller = service.loaded, context.caller
+        budgets = user_budgets(loaded.configuration.callers, caller)
+        return json_response(status(loaded.table, caller) | {"user_budgets": budgets})
 
     @routes.get("/v1/stats")
     async def stats(context: Context) -> Response:

@@ -6,6 +6,7 @@ from saar_router._spend.spend import Spend
 from saar_router.memory._ledger.contract import Ledger
 from saar_router.memory._ledger.recorder import Recorder
 from saar_router.memory._ledger.reports import Reports
+from saar_router.server._dashboard.fleet.watch import Watch
 from saar_router.server._inference.host import TurnHost
 from saar_router.server._observers.metrics import Metrics
 from saar_router.upstream._fleet.fleet import Fleet
@@ -25,6 +26,7 @@ class ApiHost(TurnHost, Protocol):
     recorder: Recorder
     reports: Reports
     spend: Spend
+    watch: Watch
 
     @property
     def tasks(self) -> _Tasks: ...

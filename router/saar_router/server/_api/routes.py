@@ -11,6 +11,7 @@ from saar_router.protocols.errors import ApiError, invalid_request
 from saar_router.resources.pool import Api
 from saar_router.server._api.budgets import budget_routes
 from saar_router.server._api.evidence import evidence_routes
+from saar_router.server._api.fleet import fleet_routes
 from saar_router.server._api.host import ApiHost
 from saar_router.server._api.model_list import model_routes
 from saar_router.server._api.outcomes import outcome_routes
@@ -54,6 +55,7 @@ def other_routes(service: ApiHost) -> FastAPI:
     app.include_router(spend_routes(service))
     app.include_router(outcome_routes(service))
     app.include_router(budget_routes(service))
+    app.include_router(fleet_routes(service))
     app.include_router(dashboard_routes())
     if service.settings.namespace:
         from saar_router.server._api.cluster_routes import cluster_routes

@@ -10,6 +10,7 @@ from saar_router.policy.outcome import Cause, Reason
 from saar_router.resources.decision import SelectorType
 from saar_router.server._dashboard.budget_wording import budget_sentences
 from saar_router.server._dashboard.draw_wording import draw_lines, draw_sentence
+from saar_router.server._dashboard.fault_wording import attempt_line, failure_lines
 from saar_router.server._dashboard.queue_wording import stop_line, wait_sentence
 
 # The reasons that are missing here are told by their numbers.
@@ -202,6 +203,8 @@ def _failure(trace: Trace) -> str:
 def details(trace: Trace) -> dict[str, list[str]]:
     """Every number behind the choice, as lines under a heading."""
     lines = {
+        "Failure": failure_lines(trace),
+        "Failed attempts": [attempt_line(each) for each in trace.failed_attempts],
         "Decision": _decision(trace),
         "Candidates": [
             f"{each.pool}: quality {each.quality:g}, from demand {each.min_demand:.2f}"
@@ -216,10 +219,6 @@ def details(trace: Trace) -> dict[str, list[str]]:
         ],
         "Shadow": _shadow(trace),
         "Queue": [stop_line(stop) for stop in trace.queue],
-        "Failed attempts": [
-            f"{each.pool} at {each.replica}: {each.status} {each.error}"
-            for each in trace.failed_attempts
-        ],
         "Request": _request(trace),
         "Reply": _reply(trace),
     }

@@ -7,21 +7,13 @@ import msgspec
 
 from saar_router.memory._ledger.tables import is_assessed
 from saar_router.memory._ledger.trace import Trace
-from saar_router.policy.outcome import Reason
 from saar_router.server._dashboard import explanation
+from saar_router.server._dashboard.origins import Origins
+from saar_router.server._dashboard.privacy import hide_addresses
 
 TIMELINE_VERSION = 1
 MAX_TURNS = 5000
 """A timeline is built whole in memory, and a client may never change its session id."""
-
-_STAYS = (
-    Reason.PREFERRED_IS_CURRENT,
-    Reason.PRICE_EXCEEDS_GAIN,
-    Reason.LOOKAHEAD_STAY,
-    Reason.SAME_USER_TURN,
-    Reason.STICKY,
-    Reason.SIDE_REQUEST,
-)
 
 
 class ExplainedTurn(Trace, kw_only=True):
@@ -29,7 +21,7 @@ class ExplainedTurn(Trace, kw_only=True):
     why: str = ""
     details: dict[str, list[str]] = {}
     number: int = 0
-    """Its place in the timeline, from 1."""
+    """Its place in the session, from 1. Turns that are no longer kept count too."""
     chosen_at: int | None = None
     """For a turn that stayed or was locked: the number of the turn that chose its pool."""
 
@@ -50,10 +42,14 @@ class Timeline(msgspec.Struct, kw_only=True):
     assessed_turns: int = 0
     short_turns: int = 0
     """Those of the assessed turns that got less quality than they preferred."""
+    running: bool = False
+    """A further turn has begun, and not ended yet."""
 
 
-def explained(trace: dict[str, Any]) -> ExplainedTurn:
+def explained(trace: dict[str, Any], *, with_addresses: bool = True) -> ExplainedTurn:
     turn = msgspec.convert(trace, ExplainedTurn)
+    if not with_addresses:
+        hide_addresses(turn)
     turn.marks, turn.why = explanation.marks(turn), explanation.why(turn)
     turn.details = explanation.details(turn)
     return turn
@@ -67,24 +63,28 @@ def _has_gaps(turns: list[ExplainedTurn]) -> bool:
     return any(max(seen) >= len(seen) for seen in numbers.values())
 
 
-def timeline_of(traces: list[dict[str, Any]], *, is_excerpt: bool = False) -> Timeline:
-    """`traces` has at least one, oldest first."""
-    turns = [explained(trace) for trace in traces]
-    choices: dict[tuple[str, str, str], int] = {}
-    for number, turn in enumerate(turns, start=1):
-        # Each sub-agent has a memory of its own, as has each caller that uses this session id.
-        place = turn.caller, turn.agent_id, turn.pool
-        turn.number = number
-        if turn.locked or turn.reason in _STAYS:
-            turn.chosen_at = choices.get(place)
-        elif turn.first_byte_ms is not None:
-            choices[place] = number
+def timeline_of(
+    traces: list[dict[str, Any]],
+    *,
+    is_excerpt: bool = False,
+    requests: int = 0,
+    with_addresses: bool = True,
+) -> Timeline:
+    """`traces` has at least one, oldest first. `requests` counts the session's, kept or not."""
+    turns = [explained(trace, with_addresses=with_addresses) for trace in traces]
+    has_gaps = bool(turns[0].session_id) and (
+        is_excerpt or _has_gaps(turns) or requests > len(turns) >= MAX_TURNS
+    )
+    missing = turns[0].turn if is_excerpt else max(0, requests - len(turns)) * has_gaps
+    origins = Origins()
+    for number, turn in enumerate(turns, start=missing + 1):
+        turn.number, turn.chosen_at = number, origins.follow(turn, number)
     # A trace of an earlier release does not say whether it fell short.
     known = (turn for turn, trace in zip(turns, traces, strict=True) if "fell_short" in trace)
     assessed = list(filter(is_assessed, known))
     return Timeline(
         session_id=turns[0].session_id,
-        complete=not turns[0].session_id or not (is_excerpt or _has_gaps(turns)),
+        complete=not has_gaps,
         switches=sum(turn.switched for turn in turns),
         cost=sum(turn.cost for turn in turns),
         baseline_cost=sum(turn.baseline_cost for turn in turns),

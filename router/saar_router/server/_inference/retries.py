@@ -16,6 +16,7 @@ from saar_router.upstream._calls.blame import (
     Blame,
     fault_in,
     is_the_requests_fault,
+    kind_of,
     lacks_adapter,
     traced_code,
 )
@@ -70,8 +71,8 @@ class Retries:
         self._budget += 1
 
     def _note(self, choice: Choice, error: ApiError) -> None:
-        attempt = Attempt(choice.pool.name, choice.replica.id, error.status, traced_code(error))
-        self._attempts.append(attempt)
+        where = choice.pool.name, choice.replica.id
+        self._attempts.append(Attempt(*where, error.status, traced_code(error), kind_of(error)))
 
     def after_failure(self, choice: Choice, error: ApiError, *, may_retry: bool) -> None:
         """Returns when there should be another attempt; else raises the client's error."""

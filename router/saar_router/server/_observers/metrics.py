@@ -119,6 +119,9 @@ class Metrics:
     def memory_error(self) -> None:
         self._counts["memory_errors",] += 1
 
+    def failing_reloads(self) -> list[str]:
+        return [series[1] for series, is_failing in self._reloads_failing.items() if is_failing]
+
     def reloaded(self, source: str, failed: bool) -> None:
         self._counts["reload_failures", source] += failed
         self._reloads_failing["reload_failing", source] = int(failed)

@@ -16,6 +16,7 @@ from saar_router.memory._ledger.recorder import Recorder
 from saar_router.memory._ledger.reports import Reports
 from saar_router.memory._sessions.contract import MemoryUnavailable
 from saar_router.memory.factory import open_memory
+from saar_router.server._dashboard.fleet.watch import Watch
 from saar_router.server._limits.limits import Limits
 from saar_router.server._loaded import Loaded
 from saar_router.server._observers.habits import SharedHabits, observe_lessons
@@ -79,6 +80,7 @@ class Service:
         self.queues = Queues(self.dispatcher, self.tasks.spawn, board)
         self.needs = self.queues.needs
         self.metrics.sources.append(self.needs.readings)
+        self.watch = Watch(self.dispatcher, board, self._problems)
         self.recorder = Recorder(self.ledger)
         self.reports = Reports(self.ledger, self.recorder)
         self.habits = SharedHabits(self.ledger, lambda: self.loaded.table)
@@ -110,6 +112,17 @@ class Service:
         self.metrics.sources.append(outcomes.writer.readings)
         return outcomes
 
+    def _problems(self) -> list[str]:
+        problems = [
+            f"A router cannot load the latest change to its {source}. Its log names the fault."
+            for source in self.metrics.failing_reloads()
+        ]
+        if self.database and self.database.is_failing:
+            problems.append(
+                "The database is unavailable, so spend and outcomes wait to be written."
+            )
+        return problems
+
     def _observers(self) -> list[Observer]:
         failures, identity = FailureLog(), IdentityWarning()
         observers: list[Observer] = [
@@ -118,6 +131,7 @@ class Service:
             lambda turn: self.metrics.observe(turn.trace),
             lambda turn: failures.note(turn.trace) if turn.trace.error else None,
             lambda turn: identity.note(turn.trace),
+            self.watch.observe,
             partial(observe_lessons, self.recorder),
             partial(observe_outcome, self.outcomes),
         ]
@@ -153,6 +167,7 @@ class Service:
             self.tasks.spawn(self.recorder.run())
             self.tasks.spawn(self.spend.run())
             self.tasks.spawn(self.habits.run())
+            self.tasks.spawn(self.watch.run())
             self.tasks.spawn(self.outcomes.run())
             self.tasks.spawn(self.metrics.share_with_other_workers())
             await self.outcomes.start()

@@ -55,6 +55,8 @@ class Blame:
         if isinstance(error.__cause__, ConnectionFault):
             cause += f": {error.__cause__}"
         self.fleet.failed(pool, replica, cause, ejects=ejects)
+        if host := self.fleet.health.get((pool.host, replica.id)):
+            host.troubles.failed(*described(error))
         if isinstance(error, PoolError) and (health := self.fleet.health.get(place)):
             health.rest.begin(fault, error.status, error.wait_seconds)
 
@@ -86,6 +88,17 @@ def traced_code(error: ApiError) -> str:
     if not isinstance(error, PoolError):
         return error.code
     return _TRACED_CODES.get(error.fault, "pool_error")
+
+
+def kind_of(error: ApiError) -> str:
+    return error.fault if isinstance(error, PoolError) else error.code
+
+
+def described(error: ApiError) -> tuple[str, int, str]:
+    """Its kind, the status that the replica itself gave, and what the connection said."""
+    status = error.status if isinstance(error, PoolError) else 0
+    detail = str(error.__cause__) if isinstance(error.__cause__, ConnectionFault) else ""
+    return kind_of(error), status, detail
 
 
 def fault_in(error: ApiError) -> Fault:

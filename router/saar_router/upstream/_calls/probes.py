@@ -8,6 +8,7 @@ from saar_router.protocols._faults import Fault
 from saar_router.protocols.errors import ApiError
 from saar_router.protocols.pool_errors import PoolError
 from saar_router.upstream._calls.adapters import AdapterKeepers
+from saar_router.upstream._calls.blame import described
 from saar_router.upstream._calls.dispatcher import Dispatcher, Purpose, Target
 from saar_router.upstream._calls.listing import reported_window
 from saar_router.upstream._fleet.health import Health
@@ -60,14 +61,15 @@ class Prober:
     async def _probe(self, pool: Pool, health: Health) -> None:
         errand = self._dispatcher.errand(Purpose.PROBE, self._fleet.keys, {})
         target, due = Target(pool, health.replica, pool.spec.apis[0]), health.probe_at
-        listing, alive, cause = b"", True, ""
+        listing, alive, cause, failure = b"", True, "", ("", 0, "")
         try:
             listing = await errand.fetch(target, _TIMEOUT_SECONDS, b"", "GET", "/models")
         except PoolError as error:
             alive = error.status not in _DOWN_STATUSES or error.fault is Fault.OVERLOAD
-            cause = f"status {error.status}"
+            cause, failure = f"status {error.status}", described(error)
         except ApiError as error:
             alive, cause = False, str(error.__cause__ or "") or error.message
+            failure = described(error)
         if health.probe_at != due:
             return  # Failed calls ejected it meanwhile, and set the time of its return.
         if alive:
@@ -81,6 +83,7 @@ class Prober:
             health.probe_succeeded()
         else:
             health.probe_failed(cause)
+            health.troubles.failed(*failure, is_probe=True)
         health.probe_was_down = not alive
         interval = HEALTHY_INTERVAL_SECONDS if alive else EJECTED_INTERVAL_SECONDS
         if alive and pool.spec.profile.hosted:

@@ -68,6 +68,7 @@ class Fleet:
         for health in self.health.values():
             if health.pool in pools:
                 health.rest.end()
+                health.troubles.forget()
 
     def amend(self, pool: Pool, api: Api, amendment: Amendment) -> None:
         known = self.amendments.setdefault((pool.name, api), {})

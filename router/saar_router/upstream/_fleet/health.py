@@ -8,6 +8,7 @@ from saar_router.policy.state import Replica
 from saar_router.upstream._fleet.rest import Rest
 from saar_router.upstream._fleet.shelf import Shelf
 from saar_router.upstream._fleet.strikes import Strikes
+from saar_router.upstream._fleet.trouble import Troubles
 
 FAILURES_TO_EJECT = 3
 FIRST_EJECTION_SECONDS = 2
@@ -29,6 +30,7 @@ class Health:
     _ejected_for: float = 0.0
     _was_ready: bool = False
     shelf: Shelf = field(default_factory=Shelf)
+    troubles: Troubles = field(default_factory=Troubles)
     strikes: Strikes = field(init=False)
     rest: Rest = field(init=False)
 
@@ -38,6 +40,7 @@ class Health:
 
     def list_as(self, *, ready: bool, draining: bool) -> None:
         self.listed_ready, self.replica.draining = ready, draining
+        self.troubles.list_as(ready=ready)
         self._was_ready |= ready
         self.replica.starting = not self._was_ready
         self._publish()
@@ -45,6 +48,7 @@ class Health:
     def call_succeeded(self) -> None:
         self._ejected_for = 0
         self.strikes.clear()
+        self.troubles.call_served()
         if self._failures:
             self._restore(failures=0)
 
@@ -58,6 +62,7 @@ class Health:
             self._eject(f"{self._failures} failed calls ({cause})")
 
     def probe_succeeded(self) -> None:
+        self.troubles.probe_answered()
         if self._failures >= FAILURES_TO_EJECT:
             # On probation: the next failed call ejects it again.
             self._restore(failures=FAILURES_TO_EJECT - 1)

@@ -80,6 +80,9 @@ class Needs:
     def measure(self, pool: str, replica: str, reading: Reading | None) -> None:
         self._readings[pool][replica] = reading
 
+    def reading_of(self, pool: str, replica: str) -> Reading | None:
+        return self._readings.get(pool, {}).get(replica)
+
     async def run(self) -> None:
         while True:
             await self.trade()

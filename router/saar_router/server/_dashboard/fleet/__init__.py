@@ -1,0 +1,1 @@
+"""The pools' load and health over all routers, now and lately."""
