@@ -1,9 +1,10 @@
 """Prints a table of GPU-hours and waits for each way of sizing a pool."""
 
 import argparse
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import product
+from itertools import count, product
 from pathlib import Path
 from statistics import fmean
 
@@ -18,10 +19,14 @@ Day = Sequence[tuple[float, Agent]]
 
 
 def tuning_grid() -> Iterator[Scaler]:
-    for fill, down in product((0.7, 0.8, 0.9), (300, 600)):
+    for fill, down in product((0.7, 0.8), (300, 600)):
         yield BySessions(tuning=Tuning(fill, down))
-    for target, mean, down in product((3, 4, 5, 6), (30, 180), (300, 900, 1800)):
-        yield ByRequests(target, mean, down)
+    # A shorter mean has higher peaks, so it suits higher targets.
+    for targets, mean in (((4, 5, 6), 30), ((3, 4), 180)):
+        for target, down in product(targets, (900, 1800)):
+            yield ByRequests(target, mean, down)
+    for settings in ((3, 60, 600), (5, 60, 900), (3, 300, 300), (4, 300, 600), (3, 600, 300)):
+        yield ByRequests(*settings)
 
 
 def compared(day: Day) -> Iterator[tuple[str, Figures]]:
@@ -31,15 +36,12 @@ def compared(day: Day) -> Iterator[tuple[str, Figures]]:
     # From the tuning grid: the best at no more GPU-hours, and the cheapest at no longer a wait.
     yield "By requests, tuned to the same cost", Simulation(ByRequests(5, 180, 1800)).run(day)
     yield "By requests, tuned to the same wait", Simulation(ByRequests(3, 180, 900)).run(day)
-    replicas = int(own.most_replicas)
-    lean = Simulation(Fixed(replicas)).run(day)
-    yield "Fixed at the peak's count", lean
-    while replicas := replicas - 1:
-        smaller = Simulation(Fixed(replicas)).run(day)
-        if smaller.worst_hour_p95_wait > own.worst_hour_p95_wait:
-            break
-        lean = smaller
-    yield "Fixed, the fewest with no worse a worst hour", lean
+    yield "Fixed at the peak's count", Simulation(Fixed(int(own.most_replicas))).run(day)
+    for replicas in count(math.ceil(own.gpu_hours / 24)):
+        lean = Simulation(Fixed(replicas)).run(day)
+        if lean.worst_hour_p95_wait <= own.worst_hour_p95_wait or replicas >= own.most_replicas:
+            yield "Fixed, the fewest with no worse a worst hour", lean
+            return
 
 
 def show(name: str, runs: Sequence[Figures]) -> None:
