@@ -110,7 +110,7 @@ def is_strict_for_openai(schema: Raw) -> bool:
 
 
 def with_array_items(schema: Raw) -> Raw:
-    """OpenAI and Gemini refuse an array that does not say what its items are."""
+    """OpenAI refuses an array that does not say what its items are."""
     if b'"array"' not in bytes(schema):
         return schema
     decoded = msgspec.json.decode(schema)
