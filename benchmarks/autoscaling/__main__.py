@@ -18,24 +18,36 @@ TUNING_SEED = 100
 Day = Sequence[tuple[float, Agent]]
 
 
+# By how long a session stays live: the fill, and the seconds before a scale-down.
+_TRIED_BY_SESSIONS = {
+    60: [(0.6, 900)],
+    120: [(0.5, 600), (0.6, 600), (0.7, 600), (0.7, 900)],
+    300: [(0.7, 300), (0.7, 600), (0.8, 300), (0.8, 600)],
+    600: [(0.9, 300), (0.9, 600), (1.05, 900)],
+    900: [(1.1, 300), (1.2, 600)],
+    1500: [(1.3, 300)],
+}
+# A shorter mean has higher peaks, so it suits higher targets.
+_TRIED_BY_REQUESTS = [
+    *product((4, 5, 6), [30], (900, 1800)),
+    *product((3, 4), [180], (900, 1800)),
+    *((6, 30, 3600), (3, 60, 600), (5, 60, 900), (3, 300, 300), (4, 300, 600), (3, 600, 300)),
+]
+
+
 def tuning_grid() -> Iterator[Scaler]:
-    for fill, down in product((0.7, 0.8), (300, 600)):
-        yield BySessions(tuning=Tuning(fill, down))
-    # A shorter mean has higher peaks, so it suits higher targets.
-    for targets, mean in (((4, 5, 6), 30), ((3, 4), 180)):
-        for target, down in product(targets, (900, 1800)):
-            yield ByRequests(target, mean, down)
-    for settings in ((3, 60, 600), (5, 60, 900), (3, 300, 300), (4, 300, 600), (3, 600, 300)):
-        yield ByRequests(*settings)
+    for live, tunings in _TRIED_BY_SESSIONS.items():
+        yield from (BySessions(tuning=Tuning(*each), live_seconds=live) for each in tunings)
+    yield from (ByRequests(*settings) for settings in _TRIED_BY_REQUESTS)
 
 
 def compared(day: Day) -> Iterator[tuple[str, Figures]]:
     own = Simulation(BySessions()).run(day)
     yield "By sessions", own
     yield "By sessions, minReplicas 0", Simulation(BySessions(least=0)).run(day)
-    # From the tuning grid: the best at no more GPU-hours, and the cheapest at no longer a wait.
-    yield "By requests, tuned to the same cost", Simulation(ByRequests(5, 180, 1800)).run(day)
-    yield "By requests, tuned to the same wait", Simulation(ByRequests(3, 180, 900)).run(day)
+    # From the tuning grid: the shortest wait at no more GPU-hours, and the shortest of all.
+    yield "By requests, tuned to the same cost", Simulation(ByRequests(3, 180, 1800)).run(day)
+    yield "By requests, tuned for the least wait", Simulation(ByRequests(4, 30, 1800)).run(day)
     yield "Fixed at the peak's count", Simulation(Fixed(int(own.most_replicas))).run(day)
     for replicas in count(math.ceil(own.gpu_hours / 24)):
         lean = Simulation(Fixed(replicas)).run(day)

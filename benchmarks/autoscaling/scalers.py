@@ -7,6 +7,7 @@ from statistics import fmean
 
 from saar_operator.plan._scaling.courses import UNCHANGED
 from saar_operator.plan._scaling.rule import Tuning, begin, steer
+from saar_router.policy._scaling.meter import LIVE_SECONDS
 from saar_router.policy._scaling.need import Need
 from saar_router.resources._autoscaling import Autoscaling
 
@@ -27,6 +28,7 @@ class BySessions:
 
     least: int = 1
     tuning: Tuning = field(default_factory=Tuning)
+    live_seconds: float = LIVE_SECONDS
 
     def __post_init__(self) -> None:
         self._bounds = Autoscaling(minReplicas=self.least, maxReplicas=MOST_REPLICAS)

@@ -10,7 +10,7 @@ from itertools import count
 from typing import NamedTuple
 
 from benchmarks.autoscaling.day import DAY, HOUR
-from benchmarks.autoscaling.scalers import Scaler
+from benchmarks.autoscaling.scalers import BySessions, Scaler
 from benchmarks.fleet.engine import Engine, Hardware, Request
 from benchmarks.fleet.workload import Agent
 from benchmarks.performance.figures import percentile
@@ -62,13 +62,14 @@ class _Call:
 
 
 class Simulation:
-    def __init__(self, scaler: Scaler, live_seconds: float | None = None) -> None:
+    def __init__(self, scaler: Scaler) -> None:
         self._scaler, self._now = scaler, 0.0
         self._events: list[tuple[float, int, Callable[[], None]]] = []
         self._serials = count()
         self._admission = Admission(Limits(Queue().max_wait_seconds, Queue().max_requests))
         self._meter = Meter(0)
-        self._meter.live_seconds = live_seconds or self._meter.live_seconds
+        if isinstance(scaler, BySessions):
+            self._meter.live_seconds = scaler.live_seconds
         self._machines: dict[str, _Machine] = {}
         self._queued: dict[Ticket, _Call] = {}
         self._running: dict[Request, _Call] = {}

@@ -158,10 +158,10 @@ def test_turns_wait_through_the_loading_of_a_replica_that_has_its_address(site):
 def test_the_count_follows_the_sessions_cache_and_holds_through_faults(site):
     cluster, bounds = site.cluster, {"maxReplicas": 8, "idleSeconds": 600}
     site.program(vllm_pool("busy", autoscaling=bounds))
-    play_replica(cluster, "busy", site.backend(vllm_page(10_000), prompt=4000))
+    play_replica(cluster, "busy", site.backend(vllm_page(10_000), prompt=4400))
     for each in site.routers * 2:
         for session in "abcde":
-            assert Agent(each, session=session, model="busy").say("lorem ipsum " * 1333).is_success
+            assert Agent(each, session=session, model="busy").say("lorem ipsum " * 1466).is_success
 
     eventually(lambda: site.wanted("busy") == [3, 3])
     site.await_replicas("busy", 3)

@@ -1,10 +1,12 @@
 """The sessions that have lately wanted one pool, each counted once whichever routers saw it."""
 
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from typing import NamedTuple
 
 MOST_SESSIONS = 50_000
 _MEMORY = 1 - 1 / 64
+_RETURN_SECONDS = 60
+"""How long a first turn is watched for a second, to learn how many have one."""
 
 
 class _Session(NamedTuple):
@@ -25,6 +27,7 @@ class LiveSessions:
         self._sessions: OrderedDict[bytes, _Session] = OrderedDict()
         self._tokens = self._doubtful_tokens = 0
         self._returning_share = 1.0
+        self._first_pauses: deque[tuple[bytes, float]] = deque(maxlen=MOST_SESSIONS)
 
     def __len__(self) -> int:
         return len(self._sessions)
@@ -47,20 +50,23 @@ class LiveSessions:
                 has_paused=before.has_paused or is_end,
                 has_returned=before.has_returned or older.has_paused,
             )
+        if is_end and not (before and before.has_paused):
+            self._first_pauses.append((key, at))
         self._sessions[key] = seen
         self._count(seen, 1)
         if len(self._sessions) > MOST_SESSIONS:
             self._drop_idlest()
 
-    def lapse(self, seen_before: float) -> None:
-        while self._sessions and next(iter(self._sessions.values())).seen_at < seen_before:
+    def lapse(self, live_seconds: float, now: float) -> None:
+        while self._first_pauses and self._first_pauses[0][1] < now - _RETURN_SECONDS:
+            if session := self._sessions.get(self._first_pauses.popleft()[0]):
+                self._returning_share *= _MEMORY
+                self._returning_share += (1 - _MEMORY) * session.has_returned
+        while self._sessions and next(iter(self._sessions.values())).seen_at < now - live_seconds:
             self._drop_idlest()
 
     def _drop_idlest(self) -> None:
-        _, session = self._sessions.popitem(last=False)
-        self._count(session, -1)
-        self._returning_share *= _MEMORY
-        self._returning_share += (1 - _MEMORY) * session.has_returned
+        self._count(self._sessions.popitem(last=False)[1], -1)
 
     def _count(self, session: _Session, sign: int) -> None:
         self._tokens += sign * session.tokens

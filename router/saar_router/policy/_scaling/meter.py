@@ -17,7 +17,7 @@ from saar_router.policy._admission.occupancy import Reading
 from saar_router.policy._scaling.live_sessions import MOST_SESSIONS, LiveSessions
 from saar_router.policy._scaling.need import Need
 
-LIVE_SECONDS = 300
+LIVE_SECONDS = 600
 """How long a session counts after its last reply."""
 SILENT_SECONDS = 5
 """After this long without news, another router's turns count as ended."""
@@ -110,7 +110,7 @@ class Meter:
                 self._see(turn, now, is_end=False)
         if self._open:
             self.touch(now)
-        self._sessions.lapse(now - self.live_seconds)
+        self._sessions.lapse(self.live_seconds, now)
         self._peers = {n: p for n, p in self._peers.items() if now - p[0] < SILENT_SECONDS}
         turns = len(self._open) + sum(news.turns for _, news in self._peers.values())
         self._looks.append(_Look(now, turns, waiting if self._ready_replicas else 0))
@@ -139,7 +139,7 @@ class Meter:
         self._peers[router] = sent_at, news
         for each in news.sightings:
             self._sessions.see(each.session, each.tokens, sent_at - each.age, is_end=each.is_end)
-        self._sessions.lapse(sent_at - self.live_seconds)
+        self._sessions.lapse(self.live_seconds, sent_at)
 
     def _loose_tokens(self) -> int:
         return sum(turn.tokens for turn in self._open if not turn.session)

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import msgspec
 
-TARGET_FILL = 0.8
-"""Of the KV cache. The rest takes the growth of the minutes in which another replica loads."""
+TARGET_FILL = 0.9
+"""Of the KV cache. Some live sessions have ended unannounced, which leaves more to spare."""
 
 
 class Need(msgspec.Struct, frozen=True, kw_only=True):

@@ -75,11 +75,12 @@ def test_news_that_redis_did_not_take_is_told_again():
 
 def test_single_questions_with_ids_of_their_own_stop_counting_once_answered():
     meter = Meter(0)
-    for second in range(1000):
-        serve(meter, f"question-{second}", 1000, second, seconds=0.5)
+    for second in range(120):
+        for number in range(10):
+            serve(meter, f"question-{second}-{number}", 1000, second, seconds=0.5)
         serve(meter, "agent", 50_000, second, seconds=0.5)
         meter.look(0, second + 0.5)
-    assert meter.need(1000).tokens == pytest.approx(50_000, rel=0.01)
+    assert meter.need(120).tokens == pytest.approx(50_000, rel=0.01)
 
 
 def test_a_new_router_counts_idleness_from_its_own_start():
