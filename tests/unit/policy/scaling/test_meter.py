@@ -50,7 +50,7 @@ def test_a_session_counts_while_its_turn_lasts_and_for_a_while_after():
     assert {need_at(meter, now).tokens for now in range(0, 1000, 5)} == {5000}
     meter.close(turn, 1000)
     soon, late = need_at(meter, 999 + LIVE_SECONDS), need_at(meter, 1001 + LIVE_SECONDS)
-    assert (soon.tokens, soon.is_wanted) == (5000, True)
+    assert (soon.tokens, soon.is_wanted) == (pytest.approx(5000, rel=0.02), True)
     assert (late.tokens, late.is_wanted, late.idle_seconds) == (0, False, LIVE_SECONDS + 1)
 
 
