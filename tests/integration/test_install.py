@@ -27,7 +27,9 @@ def folder(tmp_path_factory):
     """Holds a repository of the files as they are now, and an empty environment."""
     folder = tmp_path_factory.mktemp("install")
     for name in ("router", "operator"):
-        shutil.copytree(REPO / name, folder / "source" / name)
+        shutil.copytree(
+            REPO / name, folder / "source" / name, ignore=shutil.ignore_patterns("uplot")
+        )
     for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
         shutil.copy(REPO / name, folder / "source")
     author = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
@@ -57,4 +59,5 @@ def test_it_routes_a_request(folder, form, new_backend, new_router, redis_url, m
     assert not router.trace(response)["memory_degraded"]
     assert router.http.get("/v1/spend?from=2020-01").json()["total"]["calls"] == 1
     assert "<html" in router.http.get("/ui", follow_redirects=True).text
+    assert "leeoniya/uPlot" in router.http.get("/ui/uPlot.iife.min.js").text
     assert "--namespace" in run(programs / "saar-operator", "--help", cwd=folder)

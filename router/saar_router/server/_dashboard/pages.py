@@ -5,7 +5,8 @@ from pathlib import Path
 from fastapi import APIRouter, HTTPException, Response
 from fastapi.responses import RedirectResponse
 
-_FOLDER = Path(__file__).with_name("ui")
+# The build fetches the chart library, and goes on without it where it cannot.
+_FOLDERS = (Path(__file__).with_name("ui"), Path(__file__).with_name("uplot"))
 _TYPES = {
     ".html": "text/html",
     ".css": "text/css",
@@ -27,7 +28,8 @@ _HEADERS = {
 def dashboard_routes() -> APIRouter:
     """Every address is relative, so that the page also works under a proxy's path prefix."""
     routes = APIRouter()
-    files = {file.name: file.read_bytes() for file in _FOLDER.iterdir() if file.suffix in _TYPES}
+    found = (file for folder in _FOLDERS for file in folder.glob("*") if file.suffix in _TYPES)
+    files = {file.name: file.read_bytes() for file in found}
 
     @routes.get("/")
     async def root() -> Response:
