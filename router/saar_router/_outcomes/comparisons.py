@@ -27,6 +27,8 @@ class Comparison(msgspec.Struct):
     same_tasks: bool
     """Chance alone decided which of the two a session got."""
     text: str
+    costs_per_session: tuple[float, float]
+    """Of the first and of the second."""
 
 
 def compare_pools(decision: str, pools: Mapping[str, Sums]) -> Iterator[Comparison]:
@@ -98,8 +100,9 @@ def _compare(
     text += f". A session costs {cost} on {name} and {other_cost} on {rival}."
     if not same_tasks:
         text += " They matched different requests, so a difference may lie in the tasks."
+    costs = figures_of(first[1]).cost_per_session, figures_of(second[1]).cost_per_session
     return Comparison(
-        first[0], second[0], within, better, difference, rounded(interval), same_tasks, text
+        first[0], second[0], within, better, difference, rounded(interval), same_tasks, text, costs
     )
 
 
