@@ -1,12 +1,14 @@
 """What the chart renders, and what a real API server and scheduler make of it."""
 
 import json
+import shutil
 import tomllib
 
 import pytest
 import yaml
 
 from saar_router.cluster._contract import names
+from tests.e2e.harness import release
 from tests.e2e.harness.cluster import CHART, REPO, CommandFailed, eventually, program, run
 from tests.e2e.harness.control_plane import FAKE_NODE
 
@@ -144,6 +146,14 @@ def test_only_routers_get_the_databases_url_and_no_policy_keeps_them_from_it():
     assert "SAAR_DATABASE_URL" not in router_env(render({})) | router_env(
         render({"database": None})
     )
+
+
+@pytest.mark.skipif(not release.is_in_history(), reason="a shallow clone lacks the last release")
+def test_the_chart_renders_with_only_the_last_releases_values(tmp_path):
+    """Those are all that `helm upgrade --reuse-values` has."""
+    chart = shutil.copytree(CHART, tmp_path / "saar")
+    shutil.copy(release.source() / "charts" / "saar" / "values.yaml", chart)
+    assert "name: saar-router" in run(program("helm"), "template", "saar", chart)
 
 
 def test_one_value_moves_every_listener_to_ipv6():
