@@ -492,8 +492,8 @@ spec:
                         additionalProperties:
                           maxLength: 8192
                           type: string
-                        description: 'Labels that a replica''s node must have, such as amd.com/gpu.device-id:
-                          "74a1".'
+                        description: Labels that a replica's node must have, such as those of AMD's node
+                          labeller.
                         maxProperties: 64
                         type: object
                       priorityClassName:
