@@ -28,10 +28,10 @@ class Prometheus:
 
 @contextmanager
 def prometheus(folder, routers, rules):
-    """`routers` has a router for each value of the label `namespace`."""
+    """`routers` has pairs of a value for the label `namespace` and a router."""
     targets = [
         {"targets": [router.url.removeprefix("http://")], "labels": {"namespace": namespace}}
-        for namespace, router in routers.items()
+        for namespace, router in routers
     ]
     configuration = {
         "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},

@@ -98,7 +98,7 @@ def test_every_panel_has_data_and_every_alert_notices_its_fault(
             agent.answer_tools()
             agent.say("hi", model="missing")
 
-    with prometheus(tmp_path, routers | {"keyed": keyed}, rules) as server:
+    with prometheus(tmp_path, [*routers.items(), ("shared", keyed)], rules) as server:
 
         def empty_queries():
             queries = [query for name in routers for query in grafana_queries(chart, name)]
@@ -156,7 +156,7 @@ def test_every_panel_has_data_and_every_alert_notices_its_fault(
                 Agent(shared).say("hi", 0.1)
 
         expect_alerts("SaarMemoryErrors", "SaarRoutingSlow", act=wait_on_redis)
-        shared.close()
+        shared.close(), keyed.close()
         expect_alerts("SaarRoutersDown")
     large.start()
 
