@@ -1,7 +1,7 @@
 """Takes one worker's measurements.
 
 They are plain numbers in dicts, and not the Prometheus client's own counters in its multiprocess
-mode, since that pays: see "Written by hand" in docs/performance.md.
+mode, since that pays: see "Written by hand" in docs/measurements/performance.md.
 """
 
 import asyncio

@@ -1,7 +1,7 @@
 """uvicorn's HTTP protocol, with limits on a client and news of it, and without upgrades.
 
 uvicorn has none of the limits. `Peer` and `on_body` are written by hand since they pay: see
-"Written by hand" in docs/performance.md.
+"Written by hand" in docs/measurements/performance.md.
 """
 
 import asyncio

@@ -1,7 +1,7 @@
 """HTTP calls to the pools.
 
 TLS and proxies are left to aiohttp. Direct plain HTTP, as to a vLLM pod, is written by hand, since
-that pays: see "Written by hand" in docs/performance.md.
+that pays: see "Written by hand" in docs/measurements/performance.md.
 """
 
 import time
