@@ -40,7 +40,7 @@ spec:
   price: {input: 0.30, cachedInput: 0.03, output: 1.20}
   contextLength: 196608
   supports: {images: false}
-  queue: {maxWaitSeconds: 120} # When its KV cache is full, some sessions wait: see docs/load.md.
+  queue: {maxWaitSeconds: 120} # When its KV cache is full, some sessions wait: see docs/reference/load.md.
   replicas: 1
   vllm:
     gpus: 4

@@ -23,7 +23,7 @@ def pages() -> dict[str, str]:
     resources = [
         "# Resources",
         "Every kind has `apiVersion: saar.dev/v1alpha1`. "
-        "[Configuration](../configuration.md) has an example, and [Status](../status.md) covers "
+        "[Configuration](configuration.md) has an example, and [Status](status.md) covers "
         "what the operator writes.",
         "## ModelPool",
         *_objects("spec", structural_schema(PoolSpec), {}),

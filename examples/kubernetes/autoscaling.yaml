@@ -1,5 +1,5 @@
 # A pool that runs between zero and four replicas, by what its sessions need. While it wakes or is
-# full, turns go to a hosted model, and their sessions come back. See docs/autoscaling.md.
+# full, turns go to a hosted model, and their sessions come back. See docs/reference/autoscaling.md.
 #
 #   kubectl -n saar create secret generic anthropic --from-literal=key="$ANTHROPIC_API_KEY"
 #   kubectl -n saar label secret anthropic saar.dev/secret=true

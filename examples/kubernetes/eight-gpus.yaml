@@ -35,7 +35,7 @@ spec:
       limits: {memory: 768Gi}
     placement:
       # The label comes from AMD's node labeller. These are the four ids of the MI300X;
-      # docs/operator.md lists those of the other Instinct GPUs.
+      # docs/reference/operator.md lists those of the other Instinct GPUs.
       affinity:
         nodeAffinity:
           requiredDuringSchedulingIgnoredDuringExecution:

@@ -17,6 +17,6 @@ spec:
   price: {input: 8, cachedInput: 1.2, output: 24}
   contextLength: 200000
   external:
-    provider: OpenAI # docs/providers.md lists the others
+    provider: OpenAI # docs/reference/providers.md lists the others
     apiKey:
       secretKeyRef: {name: frontier, key: key}

@@ -1,4 +1,4 @@
-"""Real Claude Code and Codex fetch their tokens by the lines in docs/access.md."""
+"""Real Claude Code and Codex fetch their tokens by the lines in docs/reference/access.md."""
 
 import os
 import re
@@ -15,7 +15,7 @@ from tests.support.solver.server import solving
 
 
 def pasted(language):
-    page = PAGE.with_name("access.md").read_text()
+    page = (PAGE.parent / "reference" / "access.md").read_text()
     return re.search(rf"^```{language}\n(.*?)^```", page, re.DOTALL | re.MULTILINE)[1]
 
 

@@ -1,8 +1,8 @@
-"""The recipes in docs/outcomes.md."""
+"""The recipes in docs/reference/outcomes.md."""
 
 from tests.support import pasting
 
-PAGE = pasting.PAGE.with_name("outcomes.md")
+PAGE = pasting.PAGE.parent / "reference" / "outcomes.md"
 
 
 def recipes(root):

@@ -104,5 +104,5 @@ def test_the_readme_lists_every_page():
 
 
 def test_every_reason_is_explained():
-    explained = read(REPO / "docs" / "routing.md")
+    explained = read(REPO / "docs" / "reference" / "routing.md")
     assert [reason for reason in Reason if f"`{reason}`" not in explained] == []

@@ -1,4 +1,4 @@
-"""docs/metrics.md lists what exists."""
+"""docs/reference/metrics.md lists what exists."""
 
 import re
 
@@ -7,7 +7,7 @@ import yaml
 from saar_router.server._observers.exposition import FAMILIES
 from tests.e2e.harness.cluster import CHART, REPO
 
-PAGE = (REPO / "docs" / "metrics.md").read_text()
+PAGE = (REPO / "docs" / "reference" / "metrics.md").read_text()
 
 
 def test_every_metric_is_listed_with_its_labels():
