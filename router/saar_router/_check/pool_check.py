@@ -102,7 +102,8 @@ class PoolCheck:
         await self._check_cache()
         self._check_context_length(external.provider)
         for api in Api:
-            for amendment in self._fleet.amendments.get((self._pool.name, api), {}).values():
+            lessons = self._fleet.lessons.get((self._pool.name, api))
+            for amendment in lessons.known() if lessons else ():
                 self._note(Verdict.OK, "requests", f"as the pool asks, {amendment} on {api}")
 
     def _check_model_name(self) -> None:

@@ -5,18 +5,20 @@ for, and another refuses a temperature. Each says so in words that name the cure
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 import msgspec
+from cachetools import LRUCache
 from pydantic.alias_generators import to_snake
 
-from saar_router.protocols.requests.fields import OBJECT
+from saar_router.protocols.requests.fields import NULL, OBJECT
 
-_LIMIT = "the output limit"
+OUTPUT_LIMIT = "the output limit"
 _CHAT_LIMITS = ("max_tokens", "max_completion_tokens")
 _LEAST_THINKING_TOKENS = 1024
+_REMEMBERED_MODES = 64
 # Without these a request still asks for the same answer, in the same form.
 _DISPENSABLE = frozenset(
     {"temperature", "top_p", "top_k", "frequency_penalty", "presence_penalty", "seed"}
@@ -63,7 +65,7 @@ class Amendment(NamedTuple):
 
 def amendment_for(message: str) -> Amendment | None:
     if found := _OUTPUT_CAP.match(message):
-        return Amendment(_LIMIT, cap=int(found[1]))
+        return Amendment(OUTPUT_LIMIT, cap=int(found[1]))
     if found := _REFUSED_FIELD.match(message):
         field = to_snake(found[found.lastindex or 0])
         if field in _CHAT_LIMITS:
@@ -81,23 +83,69 @@ def betas_after(message: str, sent: str) -> str:
     return ",".join(beta for beta in betas if found[1] and f"`{beta}`" not in found[1])
 
 
-def amended(body: bytes, amendments: Iterable[Amendment]) -> bytes:
-    fields: dict[str, Any] = OBJECT.decode(body)
-    for field, new_name, cap in amendments:
-        if cap:
-            _lower_limit(fields, cap)
-        elif (value := fields.pop(field, None)) is not None and new_name:
-            fields.setdefault(new_name, value)
-    return msgspec.json.encode(fields)
+class Lessons:
+    """The amendments with which one pool has served requests of one API.
+
+    A field may be refused only at some efforts, in some versions or without some beta. So a lesson
+    holds for requests in the same mode, and no client takes a field away from the others.
+    """
+
+    def __init__(self) -> None:
+        self._by_mode: LRUCache[int, tuple[Amendment, ...]] = LRUCache(_REMEMBERED_MODES)
+
+    def amend(
+        self, body: bytes, headers: Mapping[str, str], trials: Iterable[Amendment]
+    ) -> "Amended":
+        """`trials` are what this request's own refusals have asked for."""
+        fields: dict[str, Any] = OBJECT.decode(body)
+        efforts = (bytes(fields.get(name, b"")) for name in ("reasoning_effort", "reasoning"))
+        mode = hash((headers.get("anthropic-version"), headers.get("anthropic-beta"), *efforts))
+        amendments = _joined(self._by_mode.get(mode, ()), trials)
+        made = tuple(each for each in amendments if _apply(each, fields))
+        return Amended(msgspec.json.encode(fields) if made else body, mode, made)
+
+    def keep(self, mode: int, made: Iterable[Amendment]) -> None:
+        self._by_mode[mode] = _joined(self._by_mode.get(mode, ()), made)
+
+    def known(self) -> list[Amendment]:
+        return list(dict.fromkeys(each for kept in self._by_mode.values() for each in kept))
 
 
-def _lower_limit(fields: dict[str, Any], cap: int) -> None:
+class Amended(NamedTuple):
+    body: bytes
+    mode: int
+    made: tuple[Amendment, ...]
+    """The amendments that changed something."""
+
+
+def _joined(earlier: Iterable[Amendment], later: Iterable[Amendment]) -> tuple[Amendment, ...]:
+    by_field: dict[str, Amendment] = {}
+    for amendment in (*earlier, *later):
+        by_field.pop(amendment.new_name, None)
+        by_field[amendment.field] = amendment
+    return tuple(by_field.values())
+
+
+def _apply(amendment: Amendment, fields: dict[str, Any]) -> bool:
+    field, new_name, cap = amendment
+    if cap:
+        return _lower_limit(fields, cap)
+    value = fields.pop(field, None)
+    if new_name and value not in (None, NULL) and fields.get(new_name, NULL) == NULL:
+        fields[new_name] = value
+    return value is not None
+
+
+def _lower_limit(fields: dict[str, Any], cap: int) -> bool:
+    is_lowered = False
     for name in fields.keys() & {*_CHAT_LIMITS, "max_output_tokens"}:
         with suppress(msgspec.DecodeError):
-            fields[name] = min(cap, msgspec.json.decode(fields[name], type=int))
+            if msgspec.json.decode(fields[name], type=int) > cap:
+                fields[name], is_lowered = cap, True
     # Messages refuses a budget for thinking that is not below the limit.
     with suppress(LookupError, TypeError, msgspec.DecodeError, RecursionError):
         thinking = msgspec.json.decode(fields["thinking"])
-        if thinking["budget_tokens"] >= cap:
+        if is_lowered and thinking["budget_tokens"] >= cap:
             thinking["budget_tokens"] = max(_LEAST_THINKING_TOKENS, cap // 2)
             fields["thinking"] = thinking
+    return is_lowered

@@ -71,7 +71,8 @@ _KEY_CODES = frozenset(
     | {"account_deactivated", "ip_not_authorized"}
 )
 _KEY_OPENING = _any_of(
-    r"(incorrect|invalid|please pass a valid) api.key|api.key (not valid|expired)",  # xAI, Gemini
+    r"(incorrect|invalid|please pass a valid) api.key",  # xAI, Gemini
+    r"api.key.(not valid|invalid|expired)",  # Gemini
     r"missing (or invalid )?authorization header|user location is not supported",  # Gemini
     r"this organization has been disabled",  # Anthropic
 )

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from saar_router.policy.state import Pool
+from saar_router.protocols._amendments import OUTPUT_LIMIT, Amendment
 from saar_router.protocols._output_meter import OutputMeter
 from saar_router.protocols._quirks.fitting import api_for, passed_body, translated_body
 from saar_router.protocols._reported import ReportedUsage
@@ -70,6 +71,8 @@ class Passage:
         self._takes_odd_ids = takes_odd_ids
         self._translation: Translation | None = None
         self._hides_usage = self.dropped_reasoning = self.dropped_images = False
+        self._changes: list[str] = []
+        """For the trace."""
         self._body = self._write(request, pool, foreign_until)
 
     def _api_for(self, request: Request, pool: Pool) -> Api:
@@ -78,6 +81,8 @@ class Passage:
     def _write(self, request: Request, pool: Pool, foreign_until: str) -> bytes:
         spec = pool.spec
         changes: dict[str, Any] = request.output_limits(pool.context_length, self.api)
+        if changes and request.max_output_tokens:
+            self._changes.append(str(Amendment(OUTPUT_LIMIT, cap=next(iter(changes.values())))))
         if self.api is request.api:
             foreign_until = foreign_until or request.last_translated_reasoning
         history = request.history_without_reasoning(foreign_until) if foreign_until else None
@@ -94,7 +99,9 @@ class Passage:
             usage_options = {} if "stream_options" in omitted else request.usage_options()
             self._hides_usage = bool(usage_options)
             changes |= {"model": spec.model, **usage_options}
-            return passed_body(request, changes, spec, takes_odd_ids=self._takes_odd_ids)
+            body, changed = passed_body(request, changes, spec, takes_odd_ids=self._takes_odd_ids)
+            self._changes += changed
+            return body
         # A server's own Messages and Responses place late system text for its template. Its chat
         # does not.
         is_detour = request.api in spec.apis
@@ -108,7 +115,9 @@ class Passage:
             profile=spec.profile,
         )
         body, self._translation.request = self._translation.request, b""
-        return translated_body(body, self.api, spec)
+        body, changed = translated_body(request, body, self.api, spec)
+        self._changes += changed
+        return body
 
     def take_body(self) -> bytes:
         """The pool's request. It is given away, so that it is not held while the pool answers."""

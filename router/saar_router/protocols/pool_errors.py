@@ -76,7 +76,8 @@ class PoolError(ApiError):
             retry_after=retry_after,
         )
         self.asked_wait = retry_after
-        codes = _stated([error], "code", "type") + _stated(details, "reason", "error_code")
+        codes = _stated([error], "code", "type", "status")
+        codes += _stated(details, "reason", "error_code")
         self.fault = fault_of(self.status, {each.lower() for each in codes}, self.message)
         self.is_overflow = self.fault is Fault.OVERFLOW
         self.refuses_key = self.fault is Fault.KEY

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from openai.types.responses import ResponseError
 
-from saar_router.protocols._amendments import amended, amendment_for
+from saar_router.protocols._amendments import Lessons, amendment_for
 from saar_router.protocols._faults import OF_THE_ACCOUNT
 from saar_router.protocols._waits import asked_seconds
 from saar_router.protocols.pool_errors import PoolError
@@ -211,7 +211,7 @@ COOLED = {name: value for name, value in ASKED.items() if name != "temperature"}
 )
 def test_a_refusal_that_names_its_cure_amends_the_request(message, sent):
     amendment = amendment_for(error(400, message).message)
-    assert json.loads(amended(json.dumps(ASKED).encode(), [amendment])) == sent
+    assert json.loads(Lessons().amend(json.dumps(ASKED).encode(), {}, [amendment]).body) == sent
 
 
 @pytest.mark.parametrize(

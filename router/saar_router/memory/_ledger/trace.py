@@ -125,6 +125,8 @@ class Trace(msgspec.Struct, kw_only=True):
     pool_api: str = ""
     dropped_reasoning: bool = False
     dropped_images: bool = False
+    changes: list[str] = []
+    """The settings of the request that its pool got otherwise or not at all, in words."""
     status: int = 0
     """What the client got; 499 when it hung up first, 0 in a dry run."""
     error: str | None = None

@@ -1,6 +1,7 @@
 """The top-level fields of a request, as a provider takes them."""
 
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -12,6 +13,11 @@ from saar_router.resources._providers import EFFORTS, Profile
 from saar_router.resources.pool import Api
 
 _CHAT_LIMITS = ("max_completion_tokens", "max_tokens")
+SAMPLING = frozenset(
+    {"temperature", "top_p", "top_k", "seed", "frequency_penalty", "presence_penalty", "logit_bias"}
+)
+# The router itself writes the last two, and a limit only changes its name.
+_UNREMARKABLE = frozenset({*_CHAT_LIMITS, "stream_options", "cache_control"})
 
 
 def fit_fields(fields: dict[str, Any], api: Api, profile: Profile, model: str) -> None:
@@ -30,9 +36,19 @@ def fit_fields(fields: dict[str, Any], api: Api, profile: Profile, model: str) -
             fields["temperature"] = profile.max_temperature
     if profile.efforts and (effort := _value(fields.get("reasoning_effort"))) in EFFORTS:
         if re.search(profile.models_with_effort, model):
-            fields["reasoning_effort"] = _nearest(effort, profile.efforts)
+            if effort not in profile.efforts:
+                fields["reasoning_effort"] = _nearest(effort, profile.efforts)
         else:
             del fields["reasoning_effort"]
+
+
+def differences(asked: Mapping[str, Any], sent: Mapping[str, Any]) -> list[str]:
+    """In words that quote nothing of the request: only fields that the router knows can differ."""
+    return [
+        f"{name} is sent as {sent[name]}" if name in sent else f"{name} is left out"
+        for name, value in asked.items()
+        if sent.get(name) is not value and value != NULL and name not in _UNREMARKABLE
+    ]
 
 
 def _value(field: Any) -> Any:

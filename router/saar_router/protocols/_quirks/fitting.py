@@ -8,7 +8,7 @@ from msgspec import Raw
 
 from saar_router.protocols._quirks import histories
 from saar_router.protocols._quirks.chat_history import ChatRules
-from saar_router.protocols._quirks.fields import fit_fields
+from saar_router.protocols._quirks.fields import SAMPLING, differences, fit_fields
 from saar_router.protocols.errors import ApiError
 from saar_router.protocols.requests import Request
 from saar_router.protocols.requests.chat import _MESSAGES, _Message
@@ -46,31 +46,41 @@ def _unknown_to(spec: PoolSpec, request: Request) -> str:
 
 def passed_body(
     request: Request, changes: dict[str, Any], spec: PoolSpec, *, takes_odd_ids: bool
-) -> bytes:
-    """The client's body with these changes, for a pool of the same API."""
+) -> tuple[bytes, list[str]]:
+    """The client's body with these changes, for a pool of its API, and the changed settings."""
     fields: dict[str, Any] = request.fields | changes
-    profile = spec.profile
+    profile, changed = spec.profile, []
     if request._odd_call_ids and not takes_odd_ids:
         fields["messages"] = histories.with_plain_ids(_raw(fields["messages"]))
     if profile is not NO_PROFILE:
+        asked = dict(fields)
         fit_fields(fields, request.api, profile, spec.model)
+        changed = differences(asked, fields)
         if request.api is Api.CHAT:
             is_as_read = "messages" not in changes
             known = cast(list[_Message], request.history.entries) if is_as_read else None
             _fit_chat(fields, ChatRules(profile, spec.model), known)
         elif request.api is Api.RESPONSES:
             _fit_input(fields, request, spec)
-    return msgspec.json.encode(fields)
+    return msgspec.json.encode(fields), changed
 
 
-def translated_body(body: bytes, api: Api, spec: PoolSpec) -> bytes:
-    if spec.profile is NO_PROFILE:
-        return body
+def translated_body(
+    request: Request, body: bytes, api: Api, spec: PoolSpec
+) -> tuple[bytes, list[str]]:
+    """`body` is the request's translation. Also gives the settings that it has lost or changed."""
+    sampling = {name: value for name, value in request.fields.items() if name in SAMPLING}
+    if spec.profile is NO_PROFILE and not sampling:
+        return body, []
     fields: dict[str, Any] = OBJECT.decode(body)
+    asked = sampling | fields
+    if spec.profile is NO_PROFILE:
+        return body, differences(asked, fields)
     fit_fields(fields, api, spec.profile, spec.model)
+    changed = differences(asked, fields)
     if api is Api.CHAT:
         _fit_chat(fields, ChatRules(spec.profile, spec.model), None)
-    return msgspec.json.encode(fields)
+    return msgspec.json.encode(fields), changed
 
 
 def _fit_chat(fields: dict[str, Any], rules: ChatRules, known: list[_Message] | None) -> None:

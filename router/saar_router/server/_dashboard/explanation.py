@@ -119,6 +119,8 @@ def _sentences(trace: Trace) -> Iterator[str]:
         yield _foresight(trace.lookahead, trace.pool)
     if trace.dropped_images:
         yield f"{trace.pool} cannot see, so it got a note in the place of each image."
+    if trace.changes:
+        yield f"To suit {trace.pool}, {'; '.join(trace.changes)}."
     yield from map(wait_sentence, trace.queue)
     if trace.error:
         yield _failure(trace)

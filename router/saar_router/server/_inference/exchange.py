@@ -15,6 +15,7 @@ from saar_router.policy.outcome import Cause, Choice, Refusal
 from saar_router.protocols._faults import Fault
 from saar_router.protocols.errors import ApiError
 from saar_router.protocols.passage import Passage, broken_reply
+from saar_router.resources.pool import Api
 from saar_router.server._inference.host import TurnHost
 from saar_router.server._inference.refusals import cut_off, internal_error
 from saar_router.server._inference.retries import Retries
@@ -55,6 +56,8 @@ class Exchange:
         self._retries = Retries(
             service.settings.retries, self._errand.blame, routing.situation, routing.trace
         )
+        if routing.request.api is not Api.MESSAGES:
+            self._errand.forget_version()
         self._accepted: tuple[Choice, Passage] | None = None
         self._unanswered: tuple[Choice, Passage] | None = None
         self._waiting: Waiting | None = None
@@ -187,7 +190,10 @@ class Exchange:
         self._watchdog.keeps_alive = is_stream
         try:
             async with self._errand.call(target, self._service.settings.first_byte_timeout) as call:
-                response = await call.send(passage.take_body())
+                try:
+                    response = await call.send(passage.take_body())
+                finally:
+                    self._trace.changes = passage._changes + self._errand.changes
                 for header in _RELAYED_HEADERS:
                     if value := response.headers.get(header):
                         connection.extra_headers.append((header.encode(), value.encode()))

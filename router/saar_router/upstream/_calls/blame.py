@@ -10,6 +10,8 @@ from saar_router.upstream._fleet.fleet import Fleet
 from saar_router.upstream._http.connections import StaleConnection
 from saar_router.upstream._http.response import ConnectionFault
 
+_MOST_TRIALS = 8
+
 
 class Blame:
     """Serves the calls of one request."""
@@ -18,7 +20,8 @@ class Blame:
         self.fleet = fleet
         self._has_resent = False
         self._ejecting: tuple[tuple[str, str], ...] = ()
-        self._amendments: tuple[tuple[str, Amendment], ...] = ()
+        self.trials: dict[str, tuple[Amendment, ...]] = {}
+        """What each pool's refusals have asked for. It is remembered only if it helps."""
         self._is_amended = False
         self.betas: dict[str, str] = {}
         """The client's anthropic-beta, less what each pool refused. It holds for this request."""
@@ -31,10 +34,9 @@ class Blame:
         amendment = amendment_for(error.message) if error.fault is Fault.REQUEST else None
         if amendment is None or (amendment.new_name and api is not Api.CHAT):
             return
-        if (pool.name, amendment) not in self._amendments:
-            self.fleet.amend(pool, api, amendment)
-            self._amendments += ((pool.name, amendment),)
-            self._is_amended = True
+        tried = self.trials.get(pool.name, ())
+        if amendment not in tried and len(tried) < _MOST_TRIALS:
+            self.trials[pool.name], self._is_amended = (*tried, amendment), True
 
     def note(self, pool: Pool, replica: Replica, error: ApiError) -> None:
         if isinstance(error.__cause__, StaleConnection) and not self._has_resent:

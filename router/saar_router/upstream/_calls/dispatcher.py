@@ -14,7 +14,7 @@ from urllib.parse import quote, urlencode
 
 from saar_router.policy._scaling.meter import Meter
 from saar_router.policy.state import Pool, Replica
-from saar_router.protocols._amendments import amended
+from saar_router.protocols._amendments import Amendment, Lessons
 from saar_router.protocols._faults import Fault
 from saar_router.protocols._waits import asked_seconds
 from saar_router.protocols.errors import ApiError
@@ -31,6 +31,7 @@ from saar_router.upstream._http.response import ConnectionFault, PoolResponse, R
 
 _LAST_STATUS = 599
 _BETAS = "anthropic-beta"
+_VERSION = "anthropic-version"
 
 
 class Purpose(Enum):
@@ -83,11 +84,21 @@ class Errand:
         self.blame = Blame(dispatcher.fleet)
         self.pool_keys = pool_keys
         self._client_headers = client_headers
+        self.changes: list[str] = []
+        """What the latest call changed in its request, for the pool's refusals."""
+
+    def forget_version(self) -> None:
+        """For a request that the router writes. Later versions of Messages refuse its fields."""
+        if _VERSION in (headers := self._client_headers):
+            self._client_headers = {name: headers[name] for name in headers if name != _VERSION}
 
     def call(self, target: Target, seconds: float) -> "Call":
         pool, keys = target.pool, self.pool_keys
         spec = pool.spec
         headers = pool_headers(target.api, keys.get(pool.name), self._client_headers, spec.profile)
+        self.changes = [f"refused values of {_BETAS} are left out"] * (
+            pool.name in self.blame.betas
+        )
         if betas := self.blame.betas.get(pool.name):
             headers[_BETAS] = betas
         elif betas is not None:
@@ -139,9 +150,15 @@ class Call:
         """Returns a 2xx response once its headers have come. The path defaults to the API's own."""
         pool, replica, api, route = self._target
         path = path or route
-        is_turn, amendments = not path, self._errand.fleet.amendments
-        if amendments and is_turn and (learnt := amendments.get((pool.name, api))):
-            body = amended(body, learnt.values())
+        is_turn, errand = not path, self._errand
+        lessons, trials = errand.fleet.lessons.get((pool.name, api)), errand.blame.trials
+        made: tuple[Amendment, ...] = ()
+        if is_turn and (lessons or pool.name in trials):
+            headers = self._headers if api is Api.MESSAGES else {}
+            body, mode, made = (lessons or Lessons()).amend(
+                body, headers, trials.get(pool.name, ())
+            )
+            errand.changes += map(str, made)
         path = path or PATHS[api]
         if (external := pool.spec.external) and external.query:
             path += ("&" if "?" in path else "?") + urlencode(external.query, quote_via=quote)
@@ -149,6 +166,8 @@ class Call:
         del body  # A pool may take minutes to answer.
         response = self._response = await sending
         if 200 <= response.status < 300:
+            if made and pool.name in trials:
+                errand.fleet.amend(pool, api, mode, made)
             return response
         if response.status > _LAST_STATUS:
             raise broken_reply(f"Pool {pool.name} answered with the status {response.status}.")

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
 from saar_router.policy.state import Pool, Replica
-from saar_router.protocols._amendments import Amendment
+from saar_router.protocols._amendments import Amendment, Lessons
 from saar_router.resources._bases import can_carry
 from saar_router.resources._external import secret_name
 from saar_router.resources.configuration import Configuration
@@ -29,8 +29,8 @@ class Fleet:
         """By pool and replica id. An adapter has no entries: it shares its base's."""
         self.adapters: dict[str, list[Pool]] = {}
         """By the name of their base."""
-        self.amendments: dict[tuple[str, Api], dict[str, Amendment]] = {}
-        """What each pool's refusals have taught about its requests, by field."""
+        self.lessons: dict[tuple[str, Api], Lessons] = {}
+        """What each pool's refusals have taught about its requests."""
         self.on_change: Callable[[], None] = lambda: None
         """Called when the pools or their replicas have changed."""
         self._discovered: Mapping[str, Sequence[Replica]] = {}
@@ -64,18 +64,19 @@ class Fleet:
 
     def _forget(self, pools: set[str]) -> None:
         """A new key or model may be the cure, so it is tried at once."""
-        self.amendments = {k: v for k, v in self.amendments.items() if k[0] not in pools}
+        self.lessons = {k: v for k, v in self.lessons.items() if k[0] not in pools}
         for health in self.health.values():
             if health.pool in pools:
                 health.rest.end()
                 health.troubles.forget()
 
-    def amend(self, pool: Pool, api: Api, amendment: Amendment) -> None:
-        known = self.amendments.setdefault((pool.name, api), {})
-        if known.get(amendment.field) != amendment:
-            log.warning("Pool %s refused a request, so from now on %s", pool.name, amendment)
-            known.pop(amendment.new_name, None)
-            known[amendment.field] = amendment
+    def amend(self, pool: Pool, api: Api, mode: int, made: Sequence[Amendment]) -> None:
+        """The pool has taken a request with these amendments, after refusing it without."""
+        lessons = self.lessons.setdefault((pool.name, api), Lessons())
+        for amendment in made:
+            if amendment not in lessons.known():
+                log.warning("Pool %s refused a request, so from now on %s", pool.name, amendment)
+        lessons.keep(mode, made)
 
     def discover(self, replicas: Mapping[str, Sequence[Replica]]) -> None:
         """Sets the replicas of the vllm pools."""

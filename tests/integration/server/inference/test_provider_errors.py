@@ -27,6 +27,8 @@ def manifests(small, large, model="small-model"):
         pool("small", small, quality=0.1, model=model),
         pool("large", large, quality=0.9),
         pool("chat", small, apis=["chat"]),
+        pool("claude", small, apis=["messages"], contextLength=8000),
+        pool("mistral", small, apis=["chat"], external={"provider": "Mistral"}),
         decision("d", "small", "large", session={"policy": "PerRequest"}),
     ]
 
@@ -264,6 +266,66 @@ def test_a_pool_without_a_provider_teaches_the_router_what_it_takes(router):
     eventually(lambda: "max_tokens is sent as max_completion_tokens" in router.log)
 
 
+def test_a_misspelt_field_teaches_nothing(router):
+    refused = failure(400, "Unrecognized request argument supplied: topP")
+    router.small.default = lambda seen: refused if "topP" in seen.body else Answer()
+    assert Agent(router, model="chat").say("hi", topP=0.5, top_p=0.5).status_code == 400
+
+    response = Agent(router, model="chat").say("hi", top_p=0.5)
+
+    assert (router.small.seen[-1].body["top_p"], router.trace(response)["changes"]) == (0.5, [])
+
+
+@pytest.mark.parametrize(
+    ("api", "field", "refused", "taken"),
+    [
+        ("chat", "temperature", {"reasoning_effort": "high"}, {"reasoning_effort": "none"}),
+        ("messages", "top_k", {"headers": {"anthropic-version": "2026-10-21"}}, {}),
+        ("messages", "context_management", {}, {"headers": {"anthropic-beta": "context"}}),
+    ],
+)
+def test_a_lesson_is_traced_and_holds_only_in_the_mode_that_was_refused(
+    router, api, field, refused, taken
+):
+    router.small.will(failure(400, f"{field}: Extra inputs are not permitted"))
+
+    replies = [
+        Agent(router, api, model="small", **mode).say("hi", **{field: 1})
+        for mode in (refused, taken, refused)
+    ]
+
+    assert [field in seen.body for seen in router.small.seen] == [True, False, True, False]
+    left_out = [f"{field} is left out"]
+    assert [router.trace(reply)["changes"] for reply in replies] == [left_out, [], left_out]
+
+
+@pytest.mark.parametrize(
+    ("api", "model", "fields", "changes"),
+    [
+        ("chat", "mistral", {"temperature": 1, "max_completion_tokens": 9, "seed": None}, []),
+        ("chat", "mistral", {"seed": 1}, ["seed is left out"]),
+        ("responses", "mistral", {"temperature": 2}, ["temperature is sent as 1.5"]),
+        ("chat", "claude", {"temperature": 1, "seed": 1}, ["seed is left out"]),
+        ("messages", "claude", {"max_tokens": 9000}, ["the output limit is lowered to 39"]),
+    ],
+)
+def test_the_trace_names_each_setting_that_the_pool_did_not_get(
+    router, api, model, fields, changes
+):
+    traced = router.trace(Agent(router, api, model=model, stream=True).say("hi", **fields))
+
+    assert len(traced["changes"]) == len(changes)
+    assert all(map(str.startswith, traced["changes"], changes))
+
+
+@every_api
+def test_a_translated_request_has_the_version_that_it_was_written_for(router, api):
+    Agent(router, api, model="claude", headers={"anthropic-version": "2026-10-21"}).say("hi")
+
+    version = router.small.seen[0].headers["anthropic-version"]
+    assert version == ("2026-10-21" if api == "messages" else "2023-06-01")
+
+
 @pytest.mark.parametrize(
     ("message", "left"),
     [
@@ -275,8 +337,9 @@ def test_betas_that_a_pool_refuses_are_left_out_of_that_request(router, message,
     router.small.will(failure(400, message))
     agent = Agent(router, "messages", headers={"anthropic-beta": "new-1,old, new-2"})
 
-    assert [agent.say("hi", EASY).status_code for _ in range(2)] == [200, 200]
+    changes = [router.trace(agent.say("hi", EASY))["changes"] for _ in range(2)]
 
+    assert changes == [["refused values of anthropic-beta are left out"], []]
     first, resent, following = (seen.headers.get("anthropic-beta") for seen in router.small.seen)
     assert (resent, following) == (left, first)
 
