@@ -61,6 +61,10 @@ class SingleCall(ChatRequest):
             return prompt.count(b",") + 1
         return max(1, self.size.tokens(self.body_bytes) * len(prompt) // self.body_bytes)
 
+    def _choices(self) -> int:
+        """Its `max_output_tokens` is for all of them together."""
+        return 1
+
     def system_texts(self) -> list[str]:
         return []
 

@@ -27,7 +27,7 @@ KINDS = {
     "RoutingDecision": ResourceKind(RoutingDecision, "decisions"),
     "Caller": ResourceKind(Caller, "callers"),
 }
-KIND_NAMES = " or ".join(KINDS)
+KIND_NAMES = " or ".join(", ".join(sorted(KINDS)).rsplit(", ", 1))
 
 
 class Key(NamedTuple):

@@ -11,7 +11,7 @@ from saar_router.resources._bases import misfit, with_bases
 from saar_router.resources._external import is_header_value, secret_name
 from saar_router.resources._file_teams import FileTeams
 from saar_router.resources._findings import Finding
-from saar_router.resources._kinds import KIND_NAMES, KINDS, Key, key_of
+from saar_router.resources._kinds import KINDS, Key, key_of
 from saar_router.resources._references import missing_pools, shadowed_models
 from saar_router.resources._spelling import misspellings
 from saar_router.resources.configuration import Configuration, ConfigurationError
@@ -68,7 +68,8 @@ class FileLoad:
         self._check_adapters()
         self.configuration = with_bases(self.configuration)
         if not self._sources and not self.findings:
-            self.findings.append(Finding(message=f"{', '.join(map(str, paths))}: no {KIND_NAMES}"))
+            message = f"{', '.join(map(str, paths))}: no ModelPool or RoutingDecision"
+            self.findings.append(Finding(message=message))
         self.faults = list(map(str, self.findings))
 
     def _read(self, file: Path) -> Iterator[dict[Any, Any] | Finding]:

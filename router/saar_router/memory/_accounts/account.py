@@ -24,8 +24,8 @@ if TYPE_CHECKING:
     from saar_router.memory.redis._accounts import RedisAccounts, Reply
 
 IDLE_RENEWAL_SECONDS = 5
-RECORD_WAIT_SECONDS = 1
-"""How long after Redis is found to have lost spend that requests wait for the record."""
+RESTORING_SECONDS = 1.5
+"""After Redis is found to have lost spend, requests wait this long for others to restore it."""
 _RECORD_PAUSES = (5, 30, 300)
 """Between readings of the record after a loss: other routers' rows may take a while to reach it."""
 
@@ -74,8 +74,9 @@ class Account:
             return self._tally.take(self.terms, hold, ask, time.time())
         try:
             answer = await self._take_shared(books.redis, hold, ask)
-            if self._reading and (wait := self._awaited_until - time.monotonic()) > 0:
-                await asyncio.wait([self._reading], timeout=wait)
+            wait = self._awaited_until - time.monotonic()
+            if wait > 0 and answer.obstacle is not Obstacle.SPENT:
+                await asyncio.sleep(wait)
                 answer = await self._take_shared(books.redis, hold, ask)
         except MemoryUnavailable:
             self._note_outage()
@@ -136,6 +137,11 @@ class Account:
         if holds or now >= self._renewal_due:
             self._renew(span, [WHOLE_CALLER, *spends[span].unshared] if span else [])
 
+    def tell_all(self) -> None:
+        """Raises the spend in Redis to what this process knows, for every user."""
+        if span := self.span_at(time.time()):
+            self._renew(span, [WHOLE_CALLER, *self._tally.spend[span].known])
+
     def _renew(self, span: Span | None, users: Iterable[str]) -> None:
         if (redis := self._books.redis) is None:
             return
@@ -162,9 +168,9 @@ class Account:
         now = time.monotonic()
         if is_loss := reply[1] and span == self._span_in_redis and now > self._awaited_until:
             self.restores += 1
-            self._awaited_until = now + RECORD_WAIT_SECONDS
+            self._awaited_until = now + RESTORING_SECONDS
         if span and (is_loss or self.is_alone):
-            self._renew(span, [WHOLE_CALLER, *spend.known])
+            self.tell_all()
             self.read_record(anew=True)
         self.is_alone, self._span_in_redis = False, span
         return spent

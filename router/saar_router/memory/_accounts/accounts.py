@@ -57,8 +57,17 @@ class Accounts:
                 account.tend()
             if self.by_caller and self.books.redis:
                 with suppress(MemoryUnavailable):
-                    self.books.routers = await self.books.redis.count_routers()
+                    await self._count_routers(self.books.redis)
             await asyncio.sleep(1)
+
+    async def _count_routers(self, redis: "RedisAccounts") -> None:
+        routers, has_forgotten = await redis.count_routers()
+        if not has_forgotten:
+            self.books.routers = routers
+            return
+        # Another router may have restored a caller's total, which hides the loss of its users.
+        for account in self.by_caller.values():
+            account.tell_all()
 
     async def close(self) -> None:
         if self.books.redis:

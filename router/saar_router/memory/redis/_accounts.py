@@ -25,6 +25,7 @@ class RedisAccounts:
     def __init__(self, client: Client) -> None:
         self._client = client
         self._process = secrets.token_hex(8)
+        self._counted_at = 0
 
     def take(
         self, caller: str, terms: Terms, hold: Hold, ask: Ask, known: Mapping[str, int]
@@ -54,9 +55,12 @@ class RedisAccounts:
         listed = [(hold.id, list(hold.budgets), hold.amount) for hold in holds]
         return self._run(_RENEW, caller, span, known, holds=listed)
 
-    async def count_routers(self) -> int:
-        arguments = (self._process, LEASE_SECONDS)
-        return int(await self._client.run(_ROUTERS, (f"{PREFIX}a1:routers",), arguments))
+    async def count_routers(self) -> tuple[int, bool]:
+        """With whether Redis has forgotten the last count, and so perhaps some spend too."""
+        keys, arguments = (f"{PREFIX}a1:routers",), (self._process, LEASE_SECONDS)
+        routers, now, last = await self._client.run(_ROUTERS, keys, arguments)
+        has_forgotten, self._counted_at = last < self._counted_at, now
+        return routers, has_forgotten
 
     def _run(
         self, script: str, caller: str, span: Span | None, known: Mapping[str, int], **given: object

@@ -4,13 +4,14 @@ It errs far on the high side. Too much only makes calls wait for each other at t
 budget, while too little lets parallel calls run past it. So no prompt is expected to be cached.
 """
 
-import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from saar_router.resources.pool import Price
 
 UNSTATED_OUTPUT_TOKENS = 4096
+_UNFORESEEN_PROMPT_TOKENS = 4096
+"""For a first call. A pool may add a template, a system prompt, or what its own tools find."""
 _PROMPT_MARGIN = 1.25
 _OUTPUT_MARGIN = 1.5
 _DEVIATIONS = 16
@@ -26,6 +27,8 @@ class Size(NamedTuple):
     prompt_tokens: int
     max_output_tokens: int
     """0 when the request states none."""
+    choices: int = 1
+    """The output limit holds for each."""
 
 
 @dataclass(slots=True)
@@ -48,11 +51,17 @@ class Forecast:
         if usual := self._usual.get(_kind(pool, size)):
             prompt += usual.unforeseen_tokens
             ample = _OUTPUT_MARGIN * usual.output_tokens + _DEVIATIONS * usual.deviation
-            output = min(ample * (1 + _FEW_CALLS / usual.calls), size.max_output_tokens or math.inf)
-        prompt *= _PROMPT_MARGIN
+            output = ample * (1 + _FEW_CALLS / usual.calls)
+            if size.max_output_tokens:
+                # Some pools bill reasoning on top of the limit.
+                output = min(output, max(size.max_output_tokens, usual.output_tokens))
+        else:
+            prompt += _UNFORESEEN_PROMPT_TOKENS
+        prompt, output = prompt * _PROMPT_MARGIN, output * size.choices
         return max(price.cost(prompt, 0, output, written) for written in (0, prompt))
 
     def learn(self, pool: str, size: Size, prompt_tokens: int, output_tokens: int) -> None:
+        output_tokens //= size.choices
         usual = self._usual.setdefault(_kind(pool, size), _Usual())
         if usual.calls:
             distance = abs(output_tokens - usual.output_tokens)

@@ -97,6 +97,10 @@ class Request:
         stated = self.field(self._effort_field, _EFFORT)
         return stated.effort if stated else ""
 
+    def _choices(self) -> int:
+        """How many replies it asks for, each of up to `max_output_tokens`."""
+        return 1
+
     def release(self, *, keep_place: bool) -> None:
         """Lets go of the body, which every raw value keeps alive. The facts read from it stay."""
         # Where the place cannot be read, the body stays: the reply may never need it.

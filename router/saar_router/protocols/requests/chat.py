@@ -1,14 +1,17 @@
 """Chat completions requests."""
 
+from contextlib import suppress
 from typing import Any
 
 import msgspec
 from msgspec import Raw
 from msgspec.json import Decoder
 
+from saar_router.protocols._reported import MAX_PLAUSIBLE_TOKENS
 from saar_router.protocols.digest import digest
+from saar_router.protocols.errors import ApiError
 from saar_router.protocols.requests.base import Request
-from saar_router.protocols.requests.fields import ARRAY, NULL, OBJECT, TEXT, decode, texts_of
+from saar_router.protocols.requests.fields import ARRAY, LIMIT, NULL, OBJECT, TEXT, decode, texts_of
 from saar_router.protocols.requests.history import Call, Entry, History, Result
 from saar_router.resources.pool import Api
 
@@ -99,6 +102,11 @@ class ChatRequest(Request):
 
     def _stated_effort(self) -> str:
         return self.field("reasoning_effort", TEXT) or ""
+
+    def _choices(self) -> int:
+        with suppress(ApiError):  # An odd one is for the pool to refuse.
+            return min(max(1, self.field("n", LIMIT) or 1), MAX_PLAUSIBLE_TOKENS)
+        return 1
 
     def system_texts(self) -> list[str]:
         first = self.history.entries[0]

@@ -176,7 +176,9 @@ class Routing:
             outcome = self._ask_policy()
             if isinstance(outcome, NeedSimilarities):
                 await self._measure_similarities(outcome)
-            elif self.reservation and await reserve_for(self.reservation, self.situation, outcome):
+            elif self.reservation and await reserve_for(
+                self.reservation, self.request, self.situation, outcome
+            ):
                 continue
             elif isinstance(outcome, NeedVerdict):
                 self.situation.verdicts[outcome.route.name] = await self._verdict(outcome)

@@ -5,18 +5,22 @@ from saar_router.policy._budgets.forecast import Size
 from saar_router.policy._budgets.rules import has_grace, may_spend
 from saar_router.policy.outcome import Choice, NeedVerdict, Refusal
 from saar_router.policy.situation import Situation
+from saar_router.protocols.requests import Request
 from saar_router.server._limits.reservation import Reservation
 
 _JUDGES_CALL = Size(prompt_tokens=4096, max_output_tokens=256)
 
 
 async def reserve_for(
-    reservation: Reservation, situation: Situation, outcome: Choice | Refusal | NeedVerdict
+    reservation: Reservation,
+    request: Request,
+    situation: Situation,
+    outcome: Choice | Refusal | NeedVerdict,
 ) -> bool:
     """True when the budget turns out to be spent, so that the turn must be decided again."""
     turn, session = situation.turn, situation.recall.session
     stored = session.context_tokens if session and turn.has_stored_state else 0
-    size = Size(turn.context_tokens + stored, turn.max_output_tokens)
+    size = Size(turn.context_tokens + stored, turn.max_output_tokens, request._choices())
     if isinstance(outcome, NeedVerdict):
         # The pool is not known yet, and reserving for the dearest saves asking Redis twice.
         route = outcome.route

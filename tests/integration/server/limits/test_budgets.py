@@ -22,6 +22,8 @@ CALLERS = {
     "team": {"budget": {"amount": 3, "perUser": 1}},
     "crowd": {"budget": {"amount": 100}},
     "newcomer": {"budget": {"amount": 3}},
+    "terse": {"budget": {"amount": 3}},
+    "chooser": {"budget": {"amount": 3 * 100.05}},
     "faller": {"budget": {"amount": 3}},
     "judged": {"budget": {"amount": 2, "downgradeTo": ["cheap"]}},
     "quitter": {"budget": {"amount": 0.01}},
@@ -150,9 +152,17 @@ def test_forty_requests_at_once_on_two_routers_end_at_the_budget(site):
     eventually(lambda: site.recorded("crowd") == len(site.dear.seen))
 
 
-def test_a_callers_very_first_requests_reserve_too(site):
-    site.dear.default = slowly(0.3, answer=Answer(prompt=10, completion=19))
-    replies = at_once(20, lambda n: site.ask("newcomer", router=n % 2, max_tokens=19))
+@pytest.mark.parametrize(
+    ("caller", "answer", "fields"),
+    [
+        ("newcomer", Answer(prompt=10, completion=19), {"max_tokens": 19}),
+        ("terse", Answer(prompt=190, completion=1), {"max_tokens": 1}),
+        ("chooser", Answer(prompt=10, completion=2000), {"max_tokens": 100, "n": 20}),
+    ],
+)
+def test_a_callers_very_first_requests_reserve_too(site, caller, answer, fields):
+    site.dear.default = slowly(0.3, answer=answer)
+    replies = at_once(20, lambda n: site.ask(caller, router=n % 2, **fields))
     assert sum(reply.is_success for reply in replies) == len(site.dear.seen) == 3
 
 

@@ -1,3 +1,6 @@
+from contextlib import closing
+
+from tests.support.budgets import Site
 from tests.support.metrics import Scrape
 from tests.support.router import eventually
 
@@ -82,3 +85,18 @@ def test_a_budget_goes_on_from_the_record_when_all_else_is_lost(site):
 
     assert served(site, "reborn", 1) == 0
     site.start()
+
+
+def test_without_a_database_an_idle_router_restores_what_it_alone_knows(tmp_path, site):
+    callers = {"only": {"budget": {"amount": 2}}, "users": {"budget": {"amount": 9, "perUser": 1}}}
+    with closing(Site(tmp_path, site.dear, site.cheap, callers, site.redis, database=False)) as own:
+        own.start(), own.start()
+        assert served(own, "users", 2, user="ann") == 1
+        assert own.spent("users", router=1) == 1
+        assert served(own, "only", 3) == 2
+
+        site.redis.client.flushall()
+
+        assert own.spent("users", router=1) == 1
+        assert served(own, "only", 1, router=1) == 0
+        assert served(own, "users", 1, user="ann", router=1) == 0

@@ -39,4 +39,18 @@ def test_a_pool_that_counts_more_prompt_than_estimated_is_believed():
 
 def test_a_prompt_may_be_written_to_the_cache_at_a_higher_price():
     price = Price(input=1e6, cachedInput=1e5, cacheWrite=2e6)
-    assert Forecast().cost("pool", price, Size(800, 1)) == 2000
+    assert Forecast().cost("pool", price, Size(800, 1)) == 2 * 1.25 * (800 + 4096)
+
+
+def test_a_first_call_allows_for_what_the_pool_adds_to_its_prompt():
+    assert Forecast().cost("pool", PROMPT, Size(4, 10)) == 1.25 * 4100
+
+
+def test_a_pool_that_bills_beyond_the_output_limit_is_believed():
+    size = Size(10, 50)
+    assert taught(size, 10, 700).cost("pool", OUTPUT, size) == 700
+
+
+def test_each_choice_of_a_call_is_reserved_for():
+    assert Forecast().cost("pool", OUTPUT, Size(10, 20, choices=8)) == 160
+    assert taught(Size(10, 20, choices=8), 10, 160).cost("pool", OUTPUT, Size(10, 20)) == 20
