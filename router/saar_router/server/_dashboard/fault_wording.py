@@ -1,9 +1,13 @@
 """Puts failed calls, failed turns and a replica's trouble into words."""
 
+import os
+import re
+
 from saar_router.memory._ledger.trace import Attempt, Trace
 from saar_router.protocols._faults import Fault
 from saar_router.upstream._fleet.trouble import NOT_READY, UNREACHABLE, Trouble
 
+_ERRNO = re.compile(r"\[Errno (\d{1,3})\] Connect call failed")
 _CALLS: dict[str, str] = {
     Fault.REQUEST: "it refused the request itself",
     Fault.OVERFLOW: "the prompt is too long for it",
@@ -34,10 +38,16 @@ _TURNS = {
 }
 
 
+def fault_phrase(kind: str) -> str:
+    return _CALLS.get(kind, kind)
+
+
 def trouble_phrase(trouble: Trouble, *, with_detail: bool) -> str:
-    words = _CALLS.get(trouble.kind, trouble.kind)
+    words = fault_phrase(trouble.kind)
     if trouble.status:
         return f"{words} (status {trouble.status})"
+    if number := _ERRNO.search(trouble.detail):
+        return f"{words} ({os.strerror(int(number[1])).lower()})"
     return f"{words} ({trouble.detail})" if with_detail and trouble.detail else words
 
 
@@ -49,8 +59,7 @@ def attempt_line(attempt: Attempt) -> str:
 def failure_lines(trace: Trace) -> list[str]:
     if not trace.error:
         return []
-    lines = [f"The client got {trace.status} {trace.error}"]
-    lines[0] = _with_meaning(lines[0], _TURNS.get(trace.error))
+    lines = [_with_meaning(f"The client got {trace.status} {trace.error}", _TURNS.get(trace.error))]
     if trace.first_byte_ms is not None:
         where = f"The reply from {trace.pool} at {trace.replica} had begun"
         lines.append(_with_meaning(where, _CALLS.get(trace.error)))

@@ -7,6 +7,7 @@ from fastapi.responses import RedirectResponse
 
 # The build fetches the chart library, and goes on without it where it cannot.
 _FOLDERS = (Path(__file__).with_name("ui"), Path(__file__).with_name("uplot"))
+_LIBRARY = ("uPlot.iife.min.js", "uPlot.min.css")
 _TYPES = {
     ".html": "text/html",
     ".css": "text/css",
@@ -29,7 +30,7 @@ def dashboard_routes() -> APIRouter:
     """Every address is relative, so that the page also works under a proxy's path prefix."""
     routes = APIRouter()
     found = (file for folder in _FOLDERS for file in folder.glob("*") if file.suffix in _TYPES)
-    files = {file.name: file.read_bytes() for file in found}
+    files = dict.fromkeys(_LIBRARY, b"") | {file.name: file.read_bytes() for file in found}
 
     @routes.get("/")
     async def root() -> Response:

@@ -1,92 +1,22 @@
 """The dashboard in headless Chromium, on traffic that went through the router."""
 
 import re
-from contextlib import closing
 from urllib.parse import urlencode
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from tests.integration.server.dashboard.chromium import chromium
+from tests.integration.server.dashboard.browsing import (
+    after_refresh,
+    audit,
+    row,
+    section,
+    sign_in,
+    tab_to,
+)
 from tests.integration.server.dashboard.showcase import KEYS, MARKUP, bearer
 from tests.support.agent import Agent
 from tests.support.manifests import decision, pool
-from tests.support.redis import redis_bin
-
-REFRESH_MS = 5000
-
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    # Its installation needs the event loop that the browser is about to occupy.
-    redis_bin()
-    with chromium() as running:
-        yield running
-
-
-@pytest.fixture
-def page(browser):
-    """A test fails on any script error, breach of the security policy, or outside request."""
-    faults = []
-
-    def note_message(message):
-        if message.type == "error" and "Failed to load resource" not in message.text:
-            faults.append(message.text)
-
-    def note_request(request):
-        if not request.url.startswith("http://127.0.0.1:"):
-            faults.append(request.url)
-
-    with closing(browser.new_page()) as page:
-        page.set_default_timeout(60_000)
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", note_message)
-        page.on("request", note_request)
-        page.clock.install()
-        yield page
-    assert not faults
-
-
-def sign_in(page, site, key=KEYS["platform"], address="/ui"):
-    page.goto(site.router.url + address)
-    expect(page.get_by_label("API key")).to_be_focused()
-    page.keyboard.type(f"{key}\n")
-
-
-def section(page, title):
-    return page.locator("section", has=page.get_by_role("heading", name=title))
-
-
-def row(page, title, name):
-    """The cells of a table's row, by their column."""
-    header = page.get_by_role("rowheader", name=name)
-    found = section(page, title).get_by_role("row").filter(has=header)
-    expect(found).to_have_count(1)
-    cells = found.locator("td").all()
-    return {cell.get_attribute("data-label"): cell.inner_text().strip() for cell in cells}
-
-
-def after_refresh(page, locator):
-    """Lets the page's timer run until `locator` is visible."""
-    for _ in range(300):
-        page.clock.fast_forward(REFRESH_MS)
-        try:
-            return expect(locator).to_be_visible(timeout=500)
-        except AssertionError:
-            continue
-    raise AssertionError(f"{locator} never showed")
-
-
-def tab_to(page, target):
-    expect(target).to_be_visible()
-    for _ in range(60):
-        page.keyboard.press("Tab")
-        if target.evaluate("element => element === document.activeElement"):
-            return
-    raise AssertionError(f"the keyboard never reaches {target}")
 
 
 def test_the_overview_shows_what_the_router_counted(page, site):
@@ -101,7 +31,7 @@ def test_the_overview_shows_what_the_router_counted(page, site):
             assert cells["Failed"] == str(counts["errors"])
             assert cells["Cache hits"] == f"{counts['cached_tokens'] / counts['prompt_tokens']:.0%}"
             assert float(cells["Spend"]) == pytest.approx(counts["cost"], abs=1e-4)
-    assert row(page, "Pools", "qwen3-32b")["Health"].split()[::2] == ["up", "down"]
+    assert row(page, "Pools", "qwen3-32b")["Health"].split()[:3:2] == ["up", "down"]
     assert row(page, "Pools", "reserved")["Turns"] == "–"
     assert row(page, "Recent sessions", "fix-checkout-race")["Switches"] == "2"
 
@@ -243,9 +173,7 @@ def test_every_page_is_accessible_and_fits(page, site, scheme, width):
 
     def check(text):
         expect(page.get_by_text(text).first).to_be_visible()
-        audit = Axe().run(page)
-        assert audit.violations_count == 0, audit.generate_report()
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        audit(page, width)
 
     page.goto(f"{site.router.url}/ui")
     check("needs an API key")
@@ -270,5 +198,5 @@ def test_only_the_dashboards_own_files_are_served(site):
     assert "default-src 'none'" in http.get("/ui").headers["content-security-policy"]
     for path in ("/ui/missing.js", "/ui/..%2Fdashboard.py", "/ui/%2e%2e/v1/stats"):
         assert http.get(path).status_code == 404
-    for path in ("recent", "status", "timeline?id=ticket-4812"):
-        assert http.get(f"/v1/routing/{path}").status_code == 401
+    for path in ("routing/recent", "routing/status", "routing/timeline?id=ticket-4812", "fleet"):
+        assert http.get(f"/v1/{path}").status_code == 401

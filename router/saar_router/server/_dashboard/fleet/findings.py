@@ -14,7 +14,8 @@ _NOTICED_FAILED_SHARE = 0.05
 
 
 def findings(pool: PoolView) -> list[str]:
-    return [*_about_replicas(pool), *_about_load(pool), *_about_pace(pool)]
+    load = list(_about_load(pool))
+    return [*_about_replicas(pool), *load, *(_about_size(pool) if load else ()), *_about_pace(pool)]
 
 
 def _about_replicas(pool: PoolView) -> Iterator[str]:
@@ -33,7 +34,7 @@ def _about_replicas(pool: PoolView) -> Iterator[str]:
 def _about_load(pool: PoolView) -> Iterator[str]:
     if pool.waiting:
         yield f"{_turns(pool.waiting)} in its queue."
-    serving = sum(replica.state is State.UP for replica in pool.replicas)
+    serving = _serving(pool)
     if pool.waiting and pool.slots and serving and pool.in_flight >= pool.slots * serving:
         yield f"Every slot is taken: maxConcurrentRequests allows {pool.slots} on a replica."
     demand, capacity = pool.kv_demand_tokens or 0, pool.kv_capacity_tokens
@@ -41,6 +42,10 @@ def _about_load(pool: PoolView) -> Iterator[str]:
         yield f"Its sessions need {demand / capacity:.0%} of the KV cache."
     if inside := sum(replica.engine_waiting or 0 for replica in pool.replicas):
         yield f"{_turns(inside)} inside the engines."
+
+
+def _about_size(pool: PoolView) -> Iterator[str]:
+    serving = _serving(pool)
     if (wanted := pool.wanted_replicas) and wanted > max(1, serving):
         is_capped = pool.max_replicas is not None and wanted > pool.max_replicas
         limit = f", and maxReplicas is {pool.max_replicas}" if is_capped else ""
@@ -61,6 +66,10 @@ def _about_pace(pool: PoolView) -> Iterator[str]:
     hits, usual_hits = now.cached_share, before.cached_share or 0
     if hits is not None and usual_hits - hits >= _NOTICED_CACHE_FALL:
         yield f"Cache hits have fallen from {usual_hits:.0%} to {hits:.0%}."
+
+
+def _serving(pool: PoolView) -> int:
+    return sum(replica.state is State.UP for replica in pool.replicas)
 
 
 def _turns(count: int) -> str:

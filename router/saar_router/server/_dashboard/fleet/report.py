@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from saar_router.policy._scaling.need import wanted_replicas
 from saar_router.policy.state import Pool, Replica
 from saar_router.server._callers.access import Caller
-from saar_router.server._dashboard.fault_wording import trouble_phrase
+from saar_router.server._dashboard.fault_wording import fault_phrase, trouble_phrase
 from saar_router.server._dashboard.fleet.findings import findings
 from saar_router.server._dashboard.fleet.history import History
 from saar_router.server._dashboard.fleet.sample import ReplicaSample, Sample
@@ -90,6 +90,8 @@ class FleetReport:
             view.since = datetime.fromtimestamp(trouble.since, UTC).isoformat(timespec="seconds")
             if state is not State.STARTING:
                 view.cause = trouble_phrase(trouble, with_detail=is_admin)
+        elif state is State.RESTING:
+            view.cause = fault_phrase(max(each.rests_for for each in told))
         self._add_load(view, host, replica)
         return view
 
@@ -122,11 +124,12 @@ def _condition(
         return State.STARTING if replica.starting else State.DOWN, first
     if failing := [t for each in told if (t := each.trouble) and t.latest > served_at]:
         return State.FAILING, min(failing, key=lambda trouble: trouble.since)
-    return State.UP, None
+    return State.RESTING if any(each.rests_for for each in told) else State.UP, None
 
 
 def _state_of(replicas: set[State]) -> State:
     if State.UP in replicas:
-        return State.DEGRADED if replicas & {State.DOWN, State.FAILING} else State.UP
-    ranked = (State.FAILING, State.STARTING, State.DOWN, State.DRAINING)
+        unfit = {State.DOWN, State.FAILING, State.RESTING}
+        return State.DEGRADED if replicas & unfit else State.UP
+    ranked = (State.FAILING, State.RESTING, State.STARTING, State.DOWN, State.DRAINING)
     return next((state for state in ranked if state in replicas), State.DOWN)

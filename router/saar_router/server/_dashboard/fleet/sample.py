@@ -48,6 +48,7 @@ class ReplicaSample(msgspec.Struct, omit_defaults=True, gc=False):
     trouble: Trouble | None = None
     served_at: float = 0
     """When it last served a call, if that was since the sample before."""
+    rests_for: str = ""
 
 
 class PoolSample(msgspec.Struct, omit_defaults=True):

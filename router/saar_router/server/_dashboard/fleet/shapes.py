@@ -13,9 +13,11 @@ class State(StrEnum):
     DRAINING = "draining"
     FAILING = "failing"
     """It is alive, but its latest calls failed."""
+    RESTING = "resting"
+    """It has asked for a pause, although a call was served since."""
     DOWN = "down"
     DEGRADED = "degraded"
-    """A pool with some replicas that serve, and some that are failing or down."""
+    """A pool with some replicas that serve, and some that are failing, resting or down."""
     ASLEEP = "asleep"
     """A pool that has scaled to zero."""
 

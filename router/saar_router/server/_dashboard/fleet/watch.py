@@ -114,6 +114,7 @@ class Watch:
             troubles = self._dispatcher.fleet.health[pool.name, replica.id].troubles
             served_at = troubles.served_at if troubles.served_at > self._sampled_at else 0
             told = ReplicaSample(replica.load, not replica.healthy, troubles.current(), served_at)
+            told.rests_for = replica.pause_cause if replica.paused else ""
             if told != ReplicaSample():
                 sample.replicas[replica.id] = told
         return sample

@@ -34,3 +34,10 @@ export function clock(iso) {
   const day = isToday ? "" : `${time.toLocaleDateString("en", { month: "short", day: "numeric" })} `;
   return day + time.toLocaleTimeString("en", { hourCycle: "h23" });
 }
+
+export const share = (fraction) => (fraction === null ? NONE : percent(fraction, 1));
+
+export const signed = (number) => `${number < 0 ? "−" : number > 0 ? "+" : ""}${Math.abs(number)}`;
+
+// Few digits, for an axis.
+export const brief = (number) => (number >= 1000 ? tokens(number) : String(Number(number.toPrecision(3))));

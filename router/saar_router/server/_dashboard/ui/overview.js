@@ -1,32 +1,34 @@
 // The first page: what is spent where, what is healthy, and what happened lately.
 
 import { call } from "./api.js";
-import { bar, el, section, table, timelineLink, withAttributes } from "./dom.js";
+import { bar, el, own, section, table, timelineLink, withAttributes } from "./dom.js";
 import { clock, counted, duration, moneyLike, percent, saving, shortShare, whole } from "./format.js";
+import { routerProblems, stateMark, whoseView, whyAndSince } from "./health.js";
 import { chip, shade } from "./pools.js";
 import { tiles } from "./tiles.js";
 import { marks } from "./turn.js";
 
+const LISTED_REPLICAS = 3;
 const FELL_SHORT = ["Fell short", ([, counts]) => shortShare(counts), "number"];
 
 export const overviewPage = {
   title: "Overview",
-  load: () => Promise.all([call("v1/stats"), call("v1/routing/recent")]),
-  render([stats, recent], status) {
-    const { total } = stats;
-    if (total.calls + total.errors === 0) return [heading(status), welcome(status), pools(status)];
+  load: () => ({ stats: call("v1/stats"), recent: call("v1/routing/recent"), fleet: call("v1/fleet") }),
+  render({ stats, recent, fleet }, status) {
+    const top = [heading(status), routerProblems(fleet)];
+    // Health needs no memory, and matters most when something is already wrong.
+    if (!stats) return [top, pools(status, fleet)];
+    if (stats.total.calls + stats.total.errors === 0) return [top, welcome(status), pools(status, fleet)];
     return [
-      heading(status),
+      top,
       totals(stats, status),
-      recent.turns > 0 && [costliestTurns(recent), sessions(recent)],
-      pools(status, stats),
+      pools(status, fleet, stats),
+      recent?.turns > 0 && [costliestTurns(recent), sessions(recent)],
       decisions(stats, status),
       shadows(stats),
       callers(stats),
     ];
   },
-  // Health needs no memory, and matters most when something is already wrong.
-  renderWithoutData: (status) => [heading(status), pools(status)],
 };
 
 function heading({ admin, caller }) {
@@ -47,9 +49,11 @@ function welcome({ models, pools, caller }) {
   return section("No traffic yet", "Send a request, and it shows up here.", el("pre", command.join(" \\\n  ")));
 }
 
-const baselineOf = (status, decision) => own(status.decisions, decision)?.baseline_pool;
-// A pool or a decision may be called "constructor".
-const own = (object, name) => (Object.hasOwn(object, name) ? object[name] : undefined);
+// Undefined where it depends on the caller.
+function baselineOf(status, name) {
+  const decision = own(status.decisions, name);
+  return decision?.baseline_varies ? undefined : (decision?.baseline_pool ?? undefined);
+}
 
 function totals({ total, decisions }, status) {
   const baselines = new Set(Object.keys(decisions).map((name) => baselineOf(status, name)));
@@ -66,7 +70,7 @@ function costliestTurns({ costliest_turns, turns }) {
     ["Why", (turn) => [marks(turn), turn.why], "prose"],
     ["Cost", (turn) => cost(turn.cost), "number"],
   ];
-  return section("Costliest turns", `Among the latest ${counted(turns, "request")}.`, table(columns, costliest_turns));
+  return section("Costliest turns", `Among the latest ${counted(turns, "request")}.`, table(columns, costliest_turns, (turn) => turn.id));
 }
 
 function sessions({ sessions, turns }) {
@@ -74,7 +78,8 @@ function sessions({ sessions, turns }) {
     return section("Recent sessions", "No recent request had a session id. Send one in x-session-id.");
   }
   const cost = moneyLike(sessions.map((session) => session.cost));
-  const link = ({ session_id, caller }) => timelineLink(session_id, el("bdi.id", session_id), `${caller}:${session_id}`);
+  const link = ({ session_id }) => timelineLink(session_id, el("bdi.id", session_id));
+  const key = ({ caller, session_id }) => `${caller}:${session_id}`;
   const columns = [
     ["Session", link, "name"],
     ["Last turn", (session) => clock(session.time), "time"],
@@ -86,7 +91,7 @@ function sessions({ sessions, turns }) {
     ["Failed", (session) => failures(session), "number"],
     ["Spend", (session) => cost(session.cost), "number"],
   ];
-  return section("Recent sessions", `Counted over the latest ${counted(turns, "request")}.`, table(columns, sessions));
+  return section("Recent sessions", `Counted over the latest ${counted(turns, "request")}.`, table(columns, sessions, key));
 }
 
 function path(pools) {
@@ -111,58 +116,60 @@ function trafficColumns(rows, total, barShade = () => "shade-none") {
   ];
 }
 
-function pools(status, stats) {
-  const names = new Set([...Object.keys(status.pools), ...Object.keys(stats?.pools ?? {})]);
-  if (names.size === 0) return null;
-  const rows = [...names].map((name) => [name, stats && own(stats.pools, name)]);
-  const describe = (pool) => pool && el("p.note", `${pool.model}, quality ${pool.quality}`);
-  const columns = [
-    ["Pool", ([name]) => [chip(name), describe(own(status.pools, name))], "name"],
-    ["Health", ([name]) => health(own(status.pools, name)), "wide"],
-    ...(stats ? trafficColumns(rows, stats.total, shade) : []),
-  ];
-  return section("Pools", "Health is as the router that answered sees it.", table(columns, rows));
+// The requests that have no pool, decision or caller get a row too, so that a table adds up.
+function withTheRest(rows, stats, by) {
+  const rest = stats?.without[by];
+  return rest?.calls || rest?.errors || rest?.cost ? [...rows, ["", rest]] : rows;
 }
 
-const RESTS = {
-  key: "key refused",
-  quota: "no credit left",
-  model: "model unknown",
-  rate_limit: "rate limited",
-  overload: "overloaded",
-};
+function pools(status, fleet, stats) {
+  const names = new Set([...Object.keys(status.pools), ...Object.keys(stats?.pools ?? {})]);
+  if (names.size === 0) return null;
+  const rows = withTheRest([...names].map((name) => [name, own(stats?.pools, name)]), stats, "pool");
+  const describe = (pool) => pool && el("p.note", `${pool.model}, quality ${pool.quality}`);
+  const state = (name) => health(own(fleet.pools, name), own(status.pools, name)?.cordoned);
+  const columns = [
+    ["Pool", ([name]) => [chip(name), describe(own(status.pools, name))], "name"],
+    fleet && ["Health", ([name]) => name && state(name), "wide"],
+    ...(stats ? trafficColumns(rows, stats.total, shade) : []),
+  ];
+  return section("Pools", fleet && whoseView(fleet), table(columns, rows));
+}
 
-function health(pool) {
+function health(pool, isCordoned) {
   if (!pool) return el("span.note", "no longer available");
-  const replica = ({ url, healthy, draining, resting }) => {
-    const state = !healthy ? "down" : resting ? "resting" : draining ? "draining" : "up";
-    const words = state === "resting" ? RESTS[resting] : state;
-    return el("li", el(`span.state.${state}`, words), " ", el("span.note", new URL(url).host));
-  };
+  const replica = (each) => el("li", stateMark(each.state), " ", el("span.note", each.name), whyAndSince(each));
+  const unfit = pool.replicas.filter((each) => each.state !== "up");
+  const isMany = pool.replicas.length - unfit.length > LISTED_REPLICAS;
+  const up = el("li", stateMark("up"), " ", el("span.note", `${pool.replicas.length - unfit.length} replicas`));
   return [
-    pool.cordoned && el("span.mark", "cordoned"),
-    pool.replicas.length ? el("ul", pool.replicas.map(replica)) : el("span.state.down", "no replicas"),
+    isCordoned && el("span.mark", "cordoned"),
+    pool.replicas.length === 0 && [stateMark(pool.state), el("span.note", " no replicas")],
+    el("ul", isMany ? [up, unfit.map(replica)] : pool.replicas.map(replica)),
   ];
 }
 
 function decisions(stats, status) {
-  const rows = Object.entries(stats.decisions);
+  const rows = withTheRest(Object.entries(stats.decisions), stats, "decision");
   if (rows.length === 0) return null;
   const describe = (rules) => rules && el("p.note", `${rules.selector}, ${rules.policy}`);
   const shares = (counts) =>
-    Object.entries(counts.pools)
+    Object.entries(counts.pools ?? {})
       .filter(([, pool]) => pool.calls)
       .map(([name, pool]) => el("span.share", chip(name), ` ${percent(pool.calls, counts.calls)}`));
-  const against = (name) => el("p.note", "against ", el("span.unbroken", baselineOf(status, name) ?? "its strongest pool"));
+  const against = (name) => el("p.note", "against ", el("span.unbroken", baselineOf(status, name) ?? "the strongest allowed"));
+  const unrouted = ["No decision", el("p.note", "pools called by name")];
   const columns = [
-    ["Decision", ([name]) => [name, describe(own(status.decisions, name))], "name"],
+    ["Decision", ([name]) => (name ? [name, describe(own(status.decisions, name))] : unrouted), "name"],
     ["Share of turns", ([, counts]) => shares(counts), "wide"],
     ["Switches", ([, counts]) => whole(counts.switches), "number"],
     ...trafficColumns(rows, stats.total),
-    ["Estimated saving", ([name, counts]) => [saving(counts), against(name)], "number"],
+    ["Estimated saving", ([name, counts]) => (name ? [saving(counts), against(name)] : "–"), "number"],
     FELL_SHORT,
   ];
-  const note = `The baseline of a saving is ${stats.baseline}. A turn fell short if it got less quality than it preferred.`;
+  const note =
+    "A saving is against the decision's strongest pool that the caller may use, with its cache counted. " +
+    "A turn fell short if it got less quality than it preferred.";
   return section("Decisions", note, table(columns, rows));
 }
 
@@ -191,10 +198,11 @@ function shadows(stats) {
 }
 
 function callers(stats) {
-  const rows = Object.entries(stats.callers);
-  if (rows.length === 0) return section("Callers", "Callers are told apart by their API keys, and no request had one.");
+  const known = Object.entries(stats.callers);
+  if (known.length === 0) return section("Callers", "Callers are told apart by their API keys, and no request had one.");
+  const rows = withTheRest(known, stats, "caller");
   const columns = [
-    ["Caller", ([name]) => name, "name"],
+    ["Caller", ([name]) => name || "No key", "name"],
     ...trafficColumns(rows, stats.total),
     ["Estimated saving", ([, counts]) => saving(counts), "number"],
     FELL_SHORT,

@@ -3,13 +3,14 @@
 import { el } from "./dom.js";
 import { counted, money, percent, saving, shortShare, tokens, whole } from "./format.js";
 
+export const tile = (name, value, note, spec = "div.card") =>
+  el(spec, el("dt", name), el("dd.figure", value), el("dd.note", note));
+
 // `counts` is named as in /v1/stats.
 export function tiles(counts, baselinePools) {
   const { calls, errors, prompt_tokens, cost, baseline_cost } = counts;
   const named = baselinePools.length > 1 && baselinePools.length <= 3 ? ` (${baselinePools.join(", ")})` : "";
-  const baseline = baselinePools.length === 1 ? baselinePools[0] : `its decision's strongest pool${named}`;
-  const tile = (name, value, note, spec = "div.card") =>
-    el(spec, el("dt", name), el("dd.figure", value), el("dd.note", note));
+  const baseline = baselinePools.length === 1 ? baselinePools[0] : `the strongest pool that it could use${named}`;
   return el(
     "dl.tiles",
     tile("Turns", whole(calls), `${whole(counts.locked_turns)} locked, ${counted(counts.switches, "switch", "switches")}`),

@@ -1,8 +1,9 @@
 // One session, turn by turn.
 
-import { call } from "./api.js";
-import { bar, el, keyed, withAttributes } from "./dom.js";
-import { clock, moneyLike, percent, score } from "./format.js";
+import { call, withQuery } from "./api.js";
+import { bar, el, fold, keyed, section, withAttributes } from "./dom.js";
+import { clock, moneyLike, percent, score, whole } from "./format.js";
+import { jumpActions, jumps } from "./jumps.js";
 import { chip, shade } from "./pools.js";
 import { tiles } from "./tiles.js";
 import { details, gainAgainstPrice, marks, shadowDifference } from "./turn.js";
@@ -12,32 +13,36 @@ const HEADINGS = ["Turn", "Pool", "Why", "Demand", "Gain against price", "Cached
 // `id` is a session's, or the replay id of the turn to explain first.
 export const timelinePage = (id) => ({
   title: "Session",
-  load: () => call(`v1/routing/timeline?${new URLSearchParams({ id })}`),
-  render(timeline) {
+  load: () => ({ timeline: call(withQuery("v1/routing/timeline", { id })) }),
+  actions: jumpActions,
+  render({ timeline }) {
     const { turns } = timeline;
     const asked = turns.find((turn) => turn.id === id);
     const costliest = turns.reduce((most, turn) => (turn.cost >= most.cost ? turn : most));
     const callers = [...new Set(turns.map((turn) => turn.caller))].filter(Boolean);
-    const context = { turns, asked, costliest, callers, cost: moneyLike([costliest.cost]) };
+    const originOf = (turn) => turn.chosen_at && turns[turn.chosen_at - turns[0].number];
+    const context = { originOf, asked, costliest, callers, cost: moneyLike([costliest.cost]) };
     return [
       el("h1", timeline.session_id ? ["Session ", el("bdi.id", timeline.session_id)] : "A turn without a session"),
       callers.length > 0 && el("p.note", `Caller: ${callers.join(", ")}`),
-      !timeline.complete && el("p.note", "Some turns are missing: they expired, or the session is too long."),
+      !timeline.complete && el("p.note", `Some turns are missing: they expired, or the session is too long. The totals cover the ${whole(turns.length)} shown.`),
       answer(asked ?? costliest, context),
       totals(timeline),
-      el(
-        "section.card",
-        el("h2", "Turns"),
+      section(
+        "Turns",
+        null,
+        turns.length > 1 && jumps(turns),
         withAttributes(el("div.turn.headings", HEADINGS.map((text) => el("span", text))), { "aria-hidden": true }),
         el("ol.turns", turns.map((turn) => row(turn, context))),
+        timeline.running && el("p.note", "A further turn is still running."),
       ),
     ];
   },
 });
 
-function answer(turn, { turns, asked, costliest }) {
+function answer(turn, { originOf, asked, costliest }) {
   const which = asked || !costliest.cost ? `turn ${turn.number}` : `turn ${turn.number}, the costliest,`;
-  const origin = turns[turn.chosen_at - 1];
+  const origin = originOf(turn);
   return el(
     `section.card.answer.${shade(turn.pool)}`,
     el("h2", turn.pool ? [`Why did ${which} go to `, chip(turn.pool), "?"] : `Why did ${which} fail?`),
@@ -66,8 +71,8 @@ function whyUnpriced({ locked, lookahead }) {
   return lookahead && !lookahead.learning ? "by Lookahead's plan" : "not priced";
 }
 
-function row(turn, { turns, asked, costliest, callers, cost }) {
-  const origin = turns[turn.chosen_at - 1];
+function row(turn, { originOf, asked, costliest, callers, cost }) {
+  const origin = originOf(turn);
   const figure = (name, ...content) => el("div.figure-cell", el("span.label", `${name} `), content);
   const summary = el(
     "summary.turn",
@@ -92,9 +97,6 @@ function row(turn, { turns, asked, costliest, callers, cost }) {
     figure("Cached", percent(turn.cached_tokens, turn.prompt_tokens)),
     figure("Cost", cost(turn.cost), bar(turn.cost / costliest.cost, shade(turn.pool))),
   );
-  const fold = el(turn === asked ? "details.asked" : "details", keyed(summary, turn.id));
-  // Most are never unfolded, and a session can have a thousand.
-  const unfold = () => fold.append(details(turn, ...(origin ? [[`Turn ${origin.number}`, [origin.why]]] : [])));
-  fold.addEventListener("toggle", unfold, { once: true });
-  return el("li", fold);
+  const unfolded = () => details(turn, ...(origin ? [[`Turn ${origin.number}`, [origin.why]]] : []));
+  return keyed(el(turn === asked ? "li.asked" : "li", fold(turn.number, summary, unfolded)), turn.id);
 }

@@ -1,7 +1,8 @@
 // The box that tries a prompt against /v1/decision.
 
 import { call } from "./api.js";
-import { el, repaint, withAttributes } from "./dom.js";
+import { el, withAttributes } from "./dom.js";
+import { patch } from "./patch.js";
 import { chip, shade } from "./pools.js";
 import { details, gainAgainstPrice, marks } from "./turn.js";
 
@@ -12,11 +13,11 @@ const { prompt, model, session, demand } = form.elements;
 export const trialPage = {
   title: "Try a prompt",
   form,
-  load: async () => null,
+  load: () => ({}),
   render(_, status) {
     const names = [...status.models, ...Object.keys(status.pools)];
-    repaint(document.getElementById("models"), names.map((value) => withAttributes(el("option"), { value })));
-    model.defaultValue = names[0] ?? "";
+    patch(document.getElementById("models"), names.map((value) => withAttributes(el("option"), { value })));
+    model.defaultValue = names.includes("auto") ? "auto" : (names[0] ?? "");
     return [];
   },
 };
@@ -29,17 +30,24 @@ function route() {
     method: "POST",
     headers: {
       "content-type": "application/json",
-      ...(session.value && { "x-session-id": asHeader(session.value) }),
+      ...(session.value.trim() && { "x-session-id": asHeader(session.value.trim()) }),
       ...(demand.value && { "x-saar-demand": demand.value }),
     },
     body: JSON.stringify({ model: model.value.trim(), messages: [{ role: "user", content: prompt.value }] }),
   });
 }
 
+function unknownSession({ session_id, previous_pool, memory_degraded }) {
+  if (!session_id || previous_pool) return null;
+  const why = memory_degraded ? "Redis is out of reach" : "it is mistyped, has expired or is another caller's";
+  return el("p.caution", "The session ", el("bdi.id", session_id), ` is unknown: ${why}. So this is routed as a new one.`);
+}
+
 function outcome(turn) {
   return el(
     `section.answer.${shade(turn.pool)}`,
     el("h2", "It would go to ", chip(turn.pool)),
+    unknownSession(turn),
     el("p", marks(turn), turn.why),
     gainAgainstPrice(turn),
     details(turn),
@@ -52,10 +60,10 @@ form.addEventListener("submit", async (event) => {
   event.preventDefault();
   const mine = (latest = route().then(outcome, (problem) => el("p.problem", problem.message)));
   const content = await mine;
-  if (mine === latest) repaint(result, content);
+  if (mine === latest) patch(result, content);
 });
 
-form.addEventListener("reset", () => repaint(result));
+form.addEventListener("reset", () => patch(result));
 
 prompt.addEventListener("keydown", (event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();

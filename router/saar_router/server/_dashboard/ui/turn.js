@@ -25,5 +25,5 @@ export function gainAgainstPrice({ switch_price }) {
 
 export function details(turn, ...more) {
   const entry = ([heading, lines]) => el("div", el("dt", heading), lines.map((line) => el("dd", line)));
-  return el("dl.details", [...more, ...Object.entries(turn.details)].map(entry));
+  return el("dl.details", [...Object.entries(turn.details), ...more].map(entry));
 }
