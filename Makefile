@@ -12,7 +12,7 @@ $(BIN)/python:
 	$(BIN)/python -m pip install --quiet --editable '.[$*]'
 	touch $@
 
-demo: .venv/.demo ## Route a session between two real models
+demo: .venv/.demo ## Route a session between two real models; ARGS=--dashboard fills the dashboard
 	$(BIN)/python -m demo $(ARGS)
 
 test: lint ## Everything that CI runs
@@ -39,8 +39,8 @@ unit: install
 test-vllm: install ## Real vLLM on the CPU; needs TORCH_CPU_WHEELS, 4 GB of disk and 8 GB of memory
 	$(BIN)/pytest tests/vllm
 
-screenshot: install ## Redraw docs/images/dashboard.png
-	$(BIN)/python -m tests.integration.server.dashboard.screenshot docs/images/dashboard.png
+screenshot: install ## Redraw the dashboard's pictures in docs/images; about 5 minutes
+	$(BIN)/python -m tests.integration.server.dashboard.screenshot docs/images
 
 crds: install ## Regenerate the CRDs from the schema
 	$(BIN)/python -m saar_operator.crds crds charts/saar/crds

@@ -12,9 +12,10 @@ import httpx
 import typer
 
 from demo import llama, report, router
-from demo.agent import TurnError, play
+from demo.agent import TurnError, play, rate
 from demo.cache import CACHE
 from demo.processes import StartError, free_port
+from demo.tour.run import run_tour
 
 HERE = Path(__file__).parent
 DEFAULT_PORT = 8080
@@ -23,14 +24,21 @@ MODELS = {"small": llama.SMALL, "large": llama.LARGE}
 
 def main(
     keep: Annotated[bool, typer.Option("--keep", help="Leave the router running.")] = False,
+    dashboard: Annotated[
+        bool,
+        typer.Option("--dashboard", help="Fill the dashboard with simulated traffic instead."),
+    ] = False,
     port: Annotated[
-        int, typer.Option(min=1, max=65535, help="The router's port, with --keep.")
+        int, typer.Option(min=1, max=65535, help="The router's port, with --keep or --dashboard.")
     ] = DEFAULT_PORT,
 ) -> None:
     """Route one session between two real models, and show why each turn stayed or switched."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    if keep:
-        _check_port(port)
+    if keep or dashboard:
+        _check_port(port, "--dashboard" if dashboard else "--keep")
+    if dashboard:
+        _tour(port)
+        return
     _fetch()
     try:
         with ExitStack() as servers:
@@ -42,6 +50,7 @@ def main(
             )
             _show_session(url)
             if keep:
+                rate(url)
                 with suppress(KeyboardInterrupt):
                     report.still_running(url, manifests)
                     signal.pause()
@@ -54,13 +63,21 @@ def main(
     report.how_to_call(f"http://127.0.0.1:{port}")
 
 
-def _check_port(port: int) -> None:
+def _tour(port: int) -> None:
+    with suppress(KeyboardInterrupt), TemporaryDirectory(prefix="saar-demo-") as folder:
+        try:
+            run_tour(Path(folder), port)
+        except StartError as error:
+            sys.exit(str(error))
+
+
+def _check_port(port: int, flag: str) -> None:
     try:
         free_port(port)
     except OSError as error:
         sys.exit(
             f"Port {port} is not available: {error.strerror}.\n"
-            "Name another with make demo ARGS='--keep --port N'."
+            f"Name another with make demo ARGS='{flag} --port N'."
         )
 
 

@@ -53,6 +53,12 @@ def play(router: str) -> Iterator[Played]:
             yield Played(step, _text(choice), msgspec.json.decode(trace.content, type=Trace))
 
 
+def rate(router: str) -> None:
+    """So that the dashboard has an outcome to show."""
+    rating = {"session_id": SESSION, "success": True}
+    _ok(httpx.post(f"{router}/v1/feedback", json=rating, trust_env=False))
+
+
 def _message(step: Step, history: list[dict[str, Any]]) -> dict[str, Any]:
     message = {"role": step.role, "content": step.text}
     if step.role == "tool":

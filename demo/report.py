@@ -82,10 +82,21 @@ The headers x-vsr-selected-model and x-saar-reason give the pool and the reason.
     )
 
 
+def tour_running(router: str, admin_key: str, team_key: str) -> None:
+    console.print(
+        "The router is real. Its pools and agents are simulated, and the past weeks are made up."
+    )
+    console.print(f"\nDashboard:      {router}/ui")
+    console.print(f"An admin's key: {admin_key}")
+    console.print(f"A team's key:   {team_key}")
+    stage("\nCtrl-C stops everything.")
+
+
 def still_running(router: str, manifests: Path) -> None:
     stage(f"\nThe router is running at {router}. Call it from another terminal:")
     how_to_call(router)
     console.print(f"Dashboard:      {router}/ui")
+    console.print("A busier one:   make demo ARGS=--dashboard")
     console.print(f"This session:   .venv/bin/saar explain {SESSION} --url {router}")
     console.print(f"Edit it live:   {manifests}", soft_wrap=True)
     stage("\nCtrl-C stops everything.")

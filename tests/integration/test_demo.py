@@ -9,10 +9,12 @@ import sys
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import httpx
 import pytest
 
 from demo.cache import built_once
 from demo.processes import StartError, free_port, running
+from tests.support.router import eventually
 
 CHECKOUT = Path(__file__).parents[2]
 
@@ -71,11 +73,32 @@ def test_demo_routes_a_session_serves_its_own_curl_command_and_stops_on_ctrl_c()
         assert "200 OK" in reply
         assert "x-saar-reason: new_session" in reply
 
-        os.killpg(process.pid, signal.SIGINT)
-        assert "Traceback" not in process.communicate(timeout=60)[0]
-        assert process.returncode == 0
-        with pytest.raises(ProcessLookupError):
-            os.killpg(process.pid, 0)
+        assert_stops_on_ctrl_c(process)
+
+
+def assert_stops_on_ctrl_c(process):
+    os.killpg(process.pid, signal.SIGINT)
+    assert "Traceback" not in process.communicate(timeout=60)[0]
+    assert process.returncode == 0
+    with pytest.raises(ProcessLookupError):
+        os.killpg(process.pid, 0)
+
+
+def test_the_tour_has_something_for_each_view_of_the_dashboard():
+    port = free_port()
+    with demo("--dashboard", "--port", str(port)) as process:
+        key = re.search(r"admin's key: (\S+)", read_until(process, "Ctrl-C stops everything"))[1]
+
+        def asked(route):
+            url = f"http://127.0.0.1:{port}/v1/{route}"
+            return httpx.get(url, headers={"x-api-key": key}, trust_env=False).json()
+
+        eventually(lambda: asked("routing/recent")["sessions"])
+        eventually(lambda: asked("fleet")["pools"]["own-large"]["kv_capacity_tokens"])
+        assert len(asked("spend?by=user&from=2020-01")["data"]) == 6
+        assert len(asked("budgets")["data"]) == 3
+        assert [each["same_tasks"] for each in asked("outcomes")["comparisons"]] == [True]
+        assert_stops_on_ctrl_c(process)
 
 
 def test_demo_refuses_a_taken_port_before_it_downloads():
