@@ -29,6 +29,24 @@ groups:
           summary: The sessions of pool {{ $labels.pool }} need {{ $value }} replicas, and it has fewer.
           description: Its status names any fault. Otherwise raise replicas or maxReplicas.
 
+      - alert: SaarTurnsWaiting
+        expr: sum by (namespace, pool) (saar_pool_waiting_turns{namespace=~".*"}) > 0
+        # A pool that wakes from zero holds its turns for minutes.
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The queue of pool {{ $labels.pool }} does not empty.
+          description: The dashboard's Fleet view says what its turns wait for.
+
+      - alert: SaarQueueRefusing
+        expr: |
+          sum by (namespace, pool, outcome) (rate(saar_queue_outcomes_total{namespace=~".*", outcome=~"queue_full|queue_timeout"}[2m])) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The queue of pool {{ $labels.pool }} refuses turns with {{ $labels.outcome }}.
+          description: Add replicas, or let its decisions overflow to another pool.
+
       - alert: SaarPoolRefusing
         expr: max by (namespace, pool, cause) (saar_pool_resting_replicas{namespace=~".*", cause=~"key|quota|model"}) > 0
         for: 1m
@@ -90,6 +108,32 @@ groups:
         annotations:
           summary: Caller {{ $labels.caller }} has spent {{ $value | humanizePercentage }} of its budget.
           description: At 100% its sessions move down or are refused. saar spend --by user says who spent it.
+
+      - alert: SaarBudgetSpent
+        expr: |
+          max by (namespace, caller) (saar_budget_spent{namespace=~".*"})
+          >= max by (namespace, caller) (saar_budget_amount{namespace=~".*"} > 0)
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: Caller {{ $labels.caller }} has spent its budget.
+          description: Until the reset, its sessions move down or are refused.
+
+      - alert: SaarCallerLimited
+        expr: sum by (namespace, caller, limit) (rate(saar_rate_limited_total{namespace=~".*"}[5m])) > 0
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: Caller {{ $labels.caller }} keeps meeting its limit on {{ $labels.limit }}.
+          description: Look for an agent in a loop. Otherwise raise the limit.
+
+      - alert: SaarLimitsDegraded
+        expr: max by (namespace) (saar_limits_degraded{namespace=~".*"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Without Redis, each router enforces its own share of the budgets and limits.
+          description: A caller may be refused early where its traffic is uneven.
 
       - alert: SaarRoutersFull
         expr: |

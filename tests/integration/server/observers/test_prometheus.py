@@ -21,6 +21,8 @@ from tests.support.manifests import caller, decision, pool
 from tests.support.replies import Answer
 
 PRICE = {"input": 2, "cachedInput": 1, "output": 4}
+LAST_BASIC_PANEL = 19
+"""The later ones are of queues, budgets and the database, and may be empty without those."""
 
 
 @pytest.fixture(scope="module")
@@ -32,10 +34,11 @@ def chart():
     return {f"{found['kind']}/{found['metadata']['name']}": found for found in objects}
 
 
-def grafana_queries(chart, namespace):
+def grafana_queries(chart, namespace, last_panel=math.inf):
     dashboard = json.loads(chart["ConfigMap/saar-grafana-dashboard"]["data"]["saar.json"])
     variables = {"namespace": namespace, "__rate_interval": "10m", "__range": "1h"}
-    targets = [target for panel in dashboard["panels"] for target in panel["targets"]]
+    panels = [panel for panel in dashboard["panels"] if panel["id"] <= last_panel]
+    targets = [target for panel in panels for target in panel["targets"]]
     return [Template(target["expr"]).substitute(variables) for target in targets]
 
 
@@ -83,9 +86,13 @@ def test_every_panel_has_data_and_every_alert_notices_its_fault(
         "alone": new_router(manifests),
         "shared": new_router(manifests, *sharing),
     }
-    (tmp_path / "keys").write_text("team:key\n")
+    (tmp_path / "keys").write_text("team:key\nhasty:hasty\nfree:free\n")
     team = caller("team", budget={"amount": 0.00023})
-    keyed = new_router([*manifests, team], "--api-keys-file", tmp_path / "keys")
+    stalled = new_backend()
+    narrow = pool("narrow", stalled, maxConcurrentRequests=1, queue={"maxWaitSeconds": 1})
+    limited = [team, caller("hasty", limits={"requestsPerMinute": 1}), narrow]
+    keys = "--api-keys-file", tmp_path / "keys"
+    keyed = new_router([*manifests, *limited], *keys, "--redis-url", redis_server.url)
     shared, rules = routers["shared"], chart["PrometheusRule/saar"]["spec"]
     small.default = large.default = Answer(calls=["call"], cached=50)
 
@@ -100,8 +107,7 @@ def test_every_panel_has_data_and_every_alert_notices_its_fault(
 
     with prometheus(tmp_path, [*routers.items(), ("shared", keyed)], rules) as server:
 
-        def empty_queries():
-            queries = [query for name in routers for query in grafana_queries(chart, name)]
+        def empty(queries):
             return [query for query in queries if not any(map(math.isfinite, server.values(query)))]
 
         def expect_alerts(*names, act=lambda: None):
@@ -110,7 +116,8 @@ def test_every_panel_has_data_and_every_alert_notices_its_fault(
             noticed.update({name: active[name]["annotations"] for name in names})
 
         noticed = {}
-        until_none_left(empty_queries, play_sessions)
+        basic = [q for name in routers for q in grafana_queries(chart, name, LAST_BASIC_PANEL)]
+        until_none_left(lambda: empty(basic), play_sessions)
         until_none_left(lambda: server.values("sort(saar_workers)") != [1, 1, 2])
         served = sum(len(backend.seen) for backend in (small, large))
         until_none_left(
@@ -128,6 +135,21 @@ def test_every_panel_has_data_and_every_alert_notices_its_fault(
         Agent(keyed, headers={"x-api-key": "key"}).say("hi", 0.1)
         expect_alerts("SaarBudgetLow")
         assert noticed["SaarBudgetLow"]["summary"] == "Caller team has spent 82.61% of its budget."
+
+        def as_caller(key, **fields):
+            return Agent(keyed, headers={"x-api-key": key}, **fields).say("hi", 0.1)
+
+        def press():
+            as_caller("key"), as_caller("hasty")
+            threads.submit(as_caller, "free", model="narrow")
+
+        stalled.will(Raw([release := threading.Event()], status=400))
+        with ThreadPoolExecutor(8) as threads:
+            try:
+                of_callers = "SaarBudgetSpent", "SaarCallerLimited"
+                expect_alerts(*of_callers, "SaarTurnsWaiting", "SaarQueueRefusing", act=press)
+            finally:
+                release.set()
         expect_alerts("SaarRoutersFull", act=lambda: overfill(shared, small))
 
         with closing(sqlite3.connect(tmp_path / "saar.db", isolation_level=None)) as database:
@@ -149,6 +171,7 @@ def test_every_panel_has_data_and_every_alert_notices_its_fault(
 
         small.default = failure(402)
         expect_alerts("SaarPoolRefusing", act=lambda: Agent(shared, model="small").say("hi"))
+        until_none_left(lambda: empty(grafana_queries(chart, "shared")))
         small.reset()
 
         def wait_on_redis():
@@ -156,6 +179,8 @@ def test_every_panel_has_data_and_every_alert_notices_its_fault(
                 Agent(shared).say("hi", 0.1)
 
         expect_alerts("SaarMemoryErrors", "SaarRoutingSlow", act=wait_on_redis)
+        with redis_server.frozen():
+            expect_alerts("SaarLimitsDegraded", act=lambda: as_caller("hasty"))
         shared.close(), keyed.close()
         expect_alerts("SaarRoutersDown")
     large.start()
