@@ -1,5 +1,6 @@
 """What a check found, and for a failed call the field that is most likely wrong."""
 
+import re
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -47,7 +48,7 @@ def diagnose(error: ApiError, subject: str, remedy: str, pool: Pool, listed: lis
     elif fault is Fault.QUOTA:
         subject = "account"
         remedy = "Add credit at the provider, or put another account's key in spec.external.apiKey."
-    elif fault is Fault.MODEL:
+    elif fault is Fault.MODEL or (error.status == 404 and _names_the_model(error, pool)):
         subject, remedy = "model name", f"Change spec.model{_choices(pool.spec.model, listed)}"
     elif fault in (Fault.RATE_LIMIT, Fault.OVERLOAD):
         remedy = "The pool is busy. Run the check again later."
@@ -57,6 +58,10 @@ def diagnose(error: ApiError, subject: str, remedy: str, pool: Pool, listed: lis
         field = "apis" if listed else "endpoints, which mostly end in /v1, and spec.external.apis"
         remedy = f"The pool lacks this route. Check spec.external.{field}."
     return Result(Verdict.FAILED, subject, said, remedy)
+
+
+def _names_the_model(error: ApiError, pool: Pool) -> bool:
+    return pool.spec.model in re.findall(r"[^\s'\"`,]*\w", error.message)
 
 
 def _choices(model: str, listed: list[str]) -> str:

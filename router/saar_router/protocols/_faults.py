@@ -95,12 +95,15 @@ _QUOTA = _any_of(
     r"insufficient (balance|credits)|key limit exceeded",  # DeepSeek, Moonshot, OpenRouter
     r"used all available credits|doesn't have any credits",  # xAI
 )
-_MODEL_CODES = frozenset({"model_not_found", "deploymentnotfound", "invalid_model"})
+_MODEL_CODES = frozenset(
+    {"model_not_found", "deploymentnotfound", "invalid_model", "unknown_model"}
+)
 _MODEL_OPENING = _any_of(
     r"(the )?model \S+ (does not exist|not found)",  # vLLM, SGLang, Ollama, xAI
     r"model: \S+$",  # Anthropic
     r"models/\S+ is not found",  # Gemini
     r"model not (exist|found)|not found the model|invalid model:",  # DeepSeek, Moonshot, Mistral
+    r"unknown model\b",  # Foundry
     r"\S+ is not a valid model id",  # OpenRouter
     r"the provided model identifier is invalid|you don't have access to the model",  # Bedrock
 )
@@ -123,6 +126,9 @@ def fault_of_status(status: int) -> Fault:
 
 def fault_of(status: int, codes: Set[str], message: str) -> Fault:
     """`codes` has, in lower case, each code, type and reason that the error states."""
+    # Anthropic opens this message with the name of the client's field, which may say anything.
+    if status == 400 and message.endswith(": Extra inputs are not permitted"):
+        return Fault.STALE_REASONING if _STALE_REASONING.search(message) else Fault.REQUEST
     # Some vLLM revisions answer an overflow on Messages with 500, and so does llama.cpp.
     if status in (400, 413, 422, 500, 502) and (
         CONTEXT_OVERFLOW in codes or _OVERFLOW.search(message)

@@ -92,6 +92,18 @@ def test_a_failure_names_the_field_to_change(
     assert "hush" not in result.output
 
 
+@pytest.mark.parametrize(
+    ("message", "subject"), [("No such thing as 'p-model'.", "model name"), ("No.", "endpoint")]
+)
+def test_a_404_in_unknown_words_blames_the_model_if_it_names_it(
+    new_backend, check, message, subject
+):
+    backend = new_backend()
+    backend.default = failure(404, message)
+
+    assert verdicts(check([pool("p", backend)])) == {subject: "FAILED"}
+
+
 def test_a_dead_endpoint_is_named_and_its_twin_is_still_examined(new_backend, check):
     stopped = new_backend()
     stopped.stop()

@@ -54,6 +54,7 @@ FAULTS = {
     "key": [
         error(401, "Unauthorized"),
         gemini(400, "Something new.", {"reason": "API_KEY_INVALID"}),
+        error(400, "API_KEY_INVALID"),
         gemini(400, "API key expired. Please renew the API key."),
         read(400, {"code": "Client specified an invalid argument", "error": "Incorrect API key"}),
         read(403, {"Message": "Bearer Token has expired"}),
@@ -82,6 +83,7 @@ FAULTS = {
         error(404, "The API deployment does not exist.", code="DeploymentNotFound"),
         gemini(404, "models/gemini-0 is not found for API version v1main"),
         error(400, "Model Not Exist"),
+        error(400, "Unknown model: gpt-0"),
         error(400, "acme/m is not a valid model ID"),
         error(404, "model 'smoll' not found"),
         read(400, {"message": "The provided model identifier is invalid."}),
@@ -114,6 +116,7 @@ FAULTS = {
     ],
     "request": [
         error(400, "messages: field required"),
+        error(400, "invalid_api_key: Extra inputs are not permitted"),
         error(403, "Your input was flagged."),
         error(404, "Not Found"),
         error(404, "Previous response with id 'resp_1' not found."),
