@@ -215,7 +215,6 @@ spec:
                   headers:
                     additionalProperties:
                       x-kubernetes-preserve-unknown-fields: true
-                    default: {}
                     description: Headers for every call. A value is text, or has env or secretKeyRef as
                       apiKey has.
                     maxProperties: 32
@@ -254,7 +253,6 @@ spec:
                       maxLength: 1024
                       minLength: 1
                       type: string
-                    default: {}
                     description: Query parameters for every call, such as api-version.
                     maxProperties: 32
                     type: object
@@ -341,9 +339,6 @@ spec:
                 minimum: 0
                 type: integer
               supports:
-                default:
-                  images: true
-                  tools: true
                 description: What the model can do. A pool that lacks what a request needs is no candidate
                   for it.
                 properties:

@@ -71,8 +71,8 @@ def test_an_upgrade_fails_no_request_and_restarts_no_model(saar):
     with saar.sessions() as traffic:
         # Either step may come first, so the CRDs are tried with the old operator and taken back.
         apply_crds(cluster, CHART)
-        await_reason(cluster, "modelpool/small", "Ready", "Invalid")
         traffic.enter_phase("the new CRDs, with the old operator")
+        edit_takes_effect(saar, 4)
         cluster.kubectl("delete", "crd", "callers.saar.dev")
         apply_crds(cluster, release.source() / "charts" / "saar")
         saar.wait("Ready", *POOLS)
@@ -88,7 +88,6 @@ def test_an_upgrade_fails_no_request_and_restarts_no_model(saar):
         edit_takes_effect(saar, 1)
 
         apply_crds(cluster, CHART)
-        eventually(lambda: cluster.get("modelpool/small")["spec"]["supports"])
         traffic.enter_phase("the new CRDs, with the old routers")
         edit_takes_effect(saar, 2)
         assert router_images(saar) == {images.released}

@@ -536,7 +536,6 @@ spec:
                 default:
                   confirmations: 2
                   escalateMidLoop: false
-                  successValue: 10
                   type: Hybrid
                 description: Names the preferred pool for a turn.
                 properties:
@@ -605,9 +604,8 @@ spec:
                       on every router.'
                     type: integer
                   successValue:
-                    default: 10
-                    description: 'For Learned: what a successful session is worth, in the currency of
-                      the pools'' prices.'
+                    description: 'For Learned: what a successful session is worth, in the prices'' currency.
+                      Left out, 10.'
                     minimum: 0
                     type: number
                   type:

@@ -21,7 +21,7 @@ from pydantic import (
 
 from saar_router.resources._api import Api
 from saar_router.resources._providers import NO_PROFILE, PROFILES, Profile, Provider
-from saar_router.resources.base import FromText, KeyRef, Schema, Text
+from saar_router.resources.base import FromText, KeyRef, Schema, Text, _DefaultOnRead
 
 _HEADER_NAME = re.compile(r"[-\w!#$%&'*+.^`|~]{1,128}", re.ASCII)
 _HEADER_VALUE = re.compile(r"[ -~]{1,4096}")
@@ -82,34 +82,31 @@ HeaderValue = Annotated[
 ]
 
 
-def _without_default(schema: dict[str, Any]) -> None:
-    """The API server would write the default into each object, and so override the provider."""
-    del schema["default"]
-
-
 class External(Schema):
     provider: Annotated[Provider, FromText] | None = None
     """Who serves the model. It fills in endpoints and apis, and says what a request may hold."""
 
     endpoints: Annotated[
         list[Annotated[Text, AfterValidator(_check_base_url)]],
-        Field(min_length=1, max_length=64, json_schema_extra=_without_default),
+        Field(min_length=1, max_length=64),
+        _DefaultOnRead,
     ] = []
     """One base URL for each replica, such as http://127.0.0.1:8000/v1. Left out, the provider's."""
 
     apis: Annotated[
         list[Annotated[Api, FromText]],
-        Field(min_length=1, max_length=3, json_schema_extra=_without_default),
+        Field(min_length=1, max_length=3),
+        _DefaultOnRead,
     ] = [Api.CHAT]
     """The APIs spoken. Others are translated to the first. Left out, the provider's, else chat."""
 
     api_key: ApiKey | None = None
     """The key sent to the endpoints. Left out, none is sent."""
 
-    headers: Annotated[dict[str, HeaderValue], Field(max_length=32)] = {}
+    headers: Annotated[dict[str, HeaderValue], Field(max_length=32), _DefaultOnRead] = {}
     """Headers for every call. A value is text, or has env or secretKeyRef as apiKey has."""
 
-    query: Annotated[dict[str, Text], Field(max_length=32)] = {}
+    query: Annotated[dict[str, Text], Field(max_length=32), _DefaultOnRead] = {}
     """Query parameters for every call, such as api-version."""
 
     system_first_only: bool = False

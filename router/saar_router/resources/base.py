@@ -22,6 +22,15 @@ Count = Annotated[int, Field(ge=0)]
 FromText = Field(strict=False)
 
 
+def _drop_default(schema: dict[str, Any]) -> None:
+    del schema["default"]
+
+
+# The API server writes a CRD's defaults into every object. That would override a provider, and the
+# last release's operator refuses an object with a field that it does not know.
+_DefaultOnRead = Field(json_schema_extra=_drop_default)
+
+
 class Keyword(StrEnum):
     """One of a fixed set of words, in any letter case."""
 

@@ -15,6 +15,7 @@ from saar_router.resources.base import (
     Schema,
     Share,
     Text,
+    _DefaultOnRead,
 )
 from saar_router.resources.match import Match
 
@@ -103,8 +104,8 @@ class Selector(Schema):
     seed: int | None = None
     """Makes Random repeatable: the same session and turn get the same pool on every router."""
 
-    success_value: Amount = 10
-    """For Learned: what a successful session is worth, in the currency of the pools' prices."""
+    success_value: Annotated[Amount, _DefaultOnRead] = 10
+    """For Learned: what a successful session is worth, in the prices' currency. Left out, 10."""
 
     @model_validator(mode="after")
     def _settings_suit_type(self) -> Self:

@@ -19,6 +19,7 @@ from saar_router.resources.base import (
     Schema,
     Share,
     Text,
+    _DefaultOnRead,
 )
 from saar_router.resources.vllm import Vllm
 
@@ -76,7 +77,7 @@ class PoolSpec(Schema):
     context_length: Annotated[int, Field(ge=1)] | None = None
     """The context window in tokens. Left out, what the backend reports, else unlimited."""
 
-    supports: Supports = Supports()
+    supports: Annotated[Supports, _DefaultOnRead] = Supports()
     """What the model can do. A pool that lacks what a request needs is no candidate for it."""
 
     queue: Queue | None = None
