@@ -1,5 +1,5 @@
 # Where a team with Claude Code or Codex starts: two open models on five AMD Instinct MI300X, and a
-# hosted one for the hardest work. docs/clients.md has the clients' lines, and says what goes where.
+# hosted one for the hardest work. docs/guides/coding-agents.md sets it up, and says what goes where.
 #
 #   kubectl -n saar create secret generic frontier --from-literal=key=YOUR_ANTHROPIC_KEY
 #   kubectl -n saar label secret frontier saar.dev/secret=true
@@ -40,7 +40,7 @@ spec:
   price: {input: 0.30, cachedInput: 0.03, output: 1.20}
   contextLength: 196608
   supports: {images: false}
-  queue: {maxWaitSeconds: 120} # When its KV cache is full, some sessions wait: see docs/reference/load.md.
+  queue: {maxWaitSeconds: 120} # When its KV cache is full, some sessions wait.
   replicas: 1
   vllm:
     gpus: 4

@@ -1,4 +1,4 @@
-"""examples/coding-agents.yaml routes as the table in docs/clients.md says."""
+"""examples/coding-agents.yaml routes as the table in docs/guides/coding-agents.md says."""
 
 from dataclasses import replace
 

@@ -2,7 +2,6 @@
 
 import re
 import shlex
-from pathlib import Path
 
 import pytest
 import typer
@@ -13,13 +12,11 @@ from saar_router.cli.main import app as saar
 from saar_router.policy.outcome import Reason
 from saar_router.resources.files import FileLoad
 from saar_router.resources.parsing import parse_resource
+from tests.support import pasting
+from tests.support.pasting import DOCS, PAGES, REPO
 from tools import reference
 
-REPO = Path(__file__).parents[3]
-PAGES = sorted([*REPO.glob("*.md"), *(REPO / "docs").rglob("*.md")])
-BLOCK = re.compile(r"^ *```(\w*)\n(.*?)^ *```", re.MULTILINE | re.DOTALL)
-
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(REPO)))
 
 
 def read(page):
@@ -27,11 +24,16 @@ def read(page):
 
 
 def blocks(page, *languages):
-    return [body for language, body in BLOCK.findall(read(page)) if language in languages]
+    return [block for block in pasting.blocks(read(page)) if block.language in languages]
 
 
 def prose(page):
-    return BLOCK.sub("", read(page))
+    return pasting.prose(read(page))
+
+
+def links(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page)):
+        yield (page.parent / target).resolve() if target else page, anchor
 
 
 def anchors(page):
@@ -41,29 +43,46 @@ def anchors(page):
 
 @each_page
 def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page)):
-        file = page.parent / target if target else page
-        assert file.exists(), target
-        assert not anchor or anchor in anchors(file), f"{target}#{anchor}"
+    for file, anchor in links(page):
+        assert file.exists()
+        assert not anchor or anchor in anchors(file), f"{file}#{anchor}"
+
+
+def test_pages_that_other_files_name_exist():
+    folders = ("router", "operator", "charts", "examples", "benchmarks", "demo", "tests", "tools")
+    files = [file for folder in folders for file in (REPO / folder).rglob("*")]
+    texts = [read(file) for file in files if file.suffix in (".py", ".yaml", ".txt", ".tpl")]
+    named = {name for text in texts for name in re.findall(r"(?<![/:] )\bdocs/[\w/-]+\.md", text)}
+
+    assert "docs/clients.md" in named
+    assert [name for name in named if not (REPO / name).exists()] == []
+
+
+def whole(fragment):
+    """The resource of which a few lines on a page are a part, if they are of one."""
+    head = {"apiVersion": "saar.dev/v1alpha1", "metadata": {"name": "fragment"}}
+    if fragment.keys() & {"modelRefs", "matches", "selector", "session"}:
+        spec = {"modelRefs": [{"name": "large"}], **fragment}
+        return {**head, "kind": "RoutingDecision", "spec": spec}
+    if fragment.keys() & {"vllm", "queue", "autoscaling", "disruption", "supports"}:
+        return {**head, "kind": "ModelPool", "spec": {"model": "any", "vllm": {}, **fragment}}
+    return fragment
 
 
 @each_page
 def test_manifests_are_valid(page):
     for block in blocks(page, "yaml"):
-        for document in yaml.safe_load_all(block):
-            if "kind" in document:
-                if document["kind"] in ("ModelPool", "RoutingDecision", "Caller"):
-                    parse_resource(document)
-            elif document.keys() & {"modelRefs", "matches", "selector", "session"}:
-                spec = {"modelRefs": [{"name": "large"}], **document}
-                head = {"apiVersion": "saar.dev/v1alpha1", "metadata": {"name": "fragment"}}
-                parse_resource({**head, "kind": "RoutingDecision", "spec": spec})
+        for document in map(whole, yaml.safe_load_all(block.body)):
+            if document.get("kind") in ("ModelPool", "RoutingDecision", "Caller"):
+                parse_resource(document)
 
 
 def commands(page):
-    lines = "".join(blocks(page, "sh", "console")).replace("\\\n", " ").splitlines()
+    lines = [line for block in blocks(page, "sh", "console") for line in pasting.commands_in(block)]
     for line in lines + re.findall(r"`([^`]+)`", prose(page)):
-        if found := re.search(r"(?:^|^\$ |&& |bin/)((?:saar|saar-operator|make|python) .*)", line):
+        if found := re.search(
+            r"(?:^|^\w+=\S+ |&& |bin/)((?:saar|saar-operator|make|python) .*)", line
+        ):
             yield shlex.split(found[1].split("|")[0], comments=True)
 
 
@@ -96,13 +115,11 @@ def test_the_reference_is_fresh():
         assert read(reference.FOLDER / name) == text, "run `make reference`"
 
 
-def test_the_readme_lists_every_page():
-    listed = read(REPO / "README.md")
-    assert [
-        p for p in PAGES if p.name != "README.md" and f"({p.relative_to(REPO)})" not in listed
-    ] == []
+def test_the_index_lists_every_page():
+    index = DOCS / "README.md"
+    assert set(DOCS.rglob("*.md")) - {file for file, _ in links(index)} == {index}
 
 
 def test_every_reason_is_explained():
-    explained = read(REPO / "docs" / "reference" / "routing.md")
+    explained = read(DOCS / "reference" / "routing.md")
     assert [reason for reason in Reason if f"`{reason}`" not in explained] == []
