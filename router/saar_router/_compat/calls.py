@@ -35,4 +35,4 @@ async def ask_judge(
     client: PoolClient, pool: Pool, key: str | None, prompt: JudgePrompt, seconds: float
 ) -> judge.Judgement:
     errand = Dispatcher(client, Fleet()).errand(Purpose.JUDGE, {pool.name: key or ""}, {})
-    return await judge.ask_judge(errand, pool, prompt, seconds)
+    return await judge.ask_judge(errand, pool, prompt, seconds, lambda _: None)

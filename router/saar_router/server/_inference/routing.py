@@ -11,7 +11,7 @@ from saar_router.policy.decide import decide, match_route
 from saar_router.policy.outcome import Choice, NeedSimilarities, NeedVerdict, Question, Refusal
 from saar_router.policy.routes import Route
 from saar_router.policy.situation import Situation
-from saar_router.policy.state import Recall
+from saar_router.policy.state import Pool, Recall
 from saar_router.protocols.facts import read_turn
 from saar_router.protocols.identity import family_of, identify
 from saar_router.protocols.passage import Passage
@@ -197,13 +197,18 @@ class Routing:
         assert route.selector.judge, "the schema requires a judge for these selectors"
         name, seconds = route.selector.judge.pool, route.selector.judge.timeout_seconds
         pool = self.situation.table.pools.get(name)
+        note = partial(self._note_judgement, name, pool)
         if self._dry_run:
             judgement = Judgement(error="dry_run")
         elif pool is None or not pool.spec.admits(self.situation.turn.caller):
             judgement = Judgement(error="not_allowed" if pool else "no_pool")
         else:
             errand = self._service.dispatcher.errand(Purpose.JUDGE, self.pool_keys, {})
-            judgement = await ask_judge(errand, pool, need.prompt, seconds)
+            judgement = await ask_judge(errand, pool, need.prompt, seconds, note)
+        note(judgement)
+        return judgement.verdict
+
+    def _note_judgement(self, name: str, pool: Pool | None, judgement: Judgement) -> None:
         usage = judgement.usage or Usage()
         prompt, output = usage.prompt_tokens, usage.completion_tokens
         cached, written = usage.cached_tokens or 0, usage.cache_creation_tokens
@@ -219,4 +224,3 @@ class Routing:
         )
         self.trace.judge_calls.append(call)
         self.trace.cost += call.cost
-        return judgement.verdict

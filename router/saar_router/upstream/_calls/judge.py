@@ -1,7 +1,9 @@
 """Asks a judge pool for a verdict."""
 
+import asyncio
 import random
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import msgspec
@@ -51,8 +53,16 @@ class Judgement:
     usage_estimated: bool = False
 
 
-async def ask_judge(errand: Errand, pool: Pool, prompt: JudgePrompt, seconds: float) -> Judgement:
-    """Never raises: a judge that fails only gives no verdict."""
+OnAbandoned = Callable[[Judgement], None]
+
+
+async def ask_judge(
+    errand: Errand, pool: Pool, prompt: JudgePrompt, seconds: float, on_abandoned: OnAbandoned
+) -> Judgement:
+    """Never raises: a judge that fails only gives no verdict.
+
+    If the turn is cancelled while the judge is at work, `on_abandoned` gets what that used.
+    """
     started, draw = time.monotonic(), random.random()
     if meter := errand.meters.get(pool.host):
         meter.touch(started)
@@ -60,7 +70,7 @@ async def ask_judge(errand: Errand, pool: Pool, prompt: JudgePrompt, seconds: fl
     if replica is None:
         return Judgement(error="no_replica")
     if (queue := errand.queues.get(pool.name)) is None:
-        return await _judge(errand, pool, replica, prompt, started, seconds)
+        return await _judge(errand, pool, replica, prompt, started, seconds, on_abandoned)
     ticket = Ticket(pool=pool, draw=draw, patience=seconds, arrived=started, since=started)
     queue.join(ticket)
     try:
@@ -68,7 +78,7 @@ async def ask_judge(errand: Errand, pool: Pool, prompt: JudgePrompt, seconds: fl
             await queue.wait(ticket, seconds)
         # After a reload, the queue's replicas may not be those that the errand's key is for.
         if (replica := queue.replica_of(ticket)) and replica in pool.replicas:
-            return await _judge(errand, pool, replica, prompt, started, seconds)
+            return await _judge(errand, pool, replica, prompt, started, seconds, on_abandoned)
         return Judgement(error="no_slot", seconds=time.monotonic() - started)
     finally:
         queue.leave(ticket)
@@ -81,10 +91,11 @@ async def _judge(
     prompt: JudgePrompt,
     started: float,
     seconds: float,
+    on_abandoned: OnAbandoned,
 ) -> Judgement:
     for plain in (False, True):
         left = seconds - (time.monotonic() - started)
-        judgement = await _ask(errand, pool, replica, prompt, left, plain=plain)
+        judgement = await _ask(errand, pool, replica, prompt, left, on_abandoned, plain=plain)
         if judgement.error != "status_400":
             break
     judgement.seconds = time.monotonic() - started
@@ -97,6 +108,7 @@ async def _ask(
     replica: Replica,
     prompt: JudgePrompt,
     seconds: float,
+    on_abandoned: OnAbandoned,
     *,
     plain: bool,
 ) -> Judgement:
@@ -107,6 +119,10 @@ async def _ask(
         completion = msgspec.json.decode(passage.whole(reply), type=_Completion)
     except (ApiError, msgspec.DecodeError, UnicodeDecodeError) as error:
         return Judgement(error=_cause(error))
+    except asyncio.CancelledError:
+        usage = passage.estimated_usage()
+        on_abandoned(Judgement(error="abandoned", usage=usage, usage_estimated=True))
+        raise
     verdict = prompt.verdict("".join(c.message.text() for c in completion.choices[:1]))
     fault, usage = None if verdict else "unclear", passage.estimated_usage()
     return Judgement(verdict, fault, usage, usage_estimated=not passage.usage_is_whole)

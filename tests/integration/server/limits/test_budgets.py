@@ -8,7 +8,7 @@ import openai
 import pytest
 
 from tests.support.backend import Raw, failure
-from tests.support.budgets import slowly, tool_call
+from tests.support.budgets import DEAR, slowly, tool_call
 from tests.support.metrics import Scrape
 from tests.support.replies import Answer
 from tests.support.router import eventually, route_of
@@ -28,6 +28,7 @@ CALLERS = {
     "judged": {"budget": {"amount": 2, "downgradeTo": ["cheap"]}},
     "quitter": {"budget": {"amount": 0.01}},
     "impatient": {"budget": {"amount": 0.01}},
+    "hasty": {"budget": {"amount": 0.01}},
     "unlucky": {"budget": {"amount": 1}},
     "latecomer": {},
     "watched": {"budget": {"amount": 10, "perUser": 5, "period": "Week"}},
@@ -200,18 +201,20 @@ def test_a_stream_that_is_dropped_before_its_usage_is_charged_by_estimate(site):
     assert code_of(site.ask("quitter", router=1)) == (429, "insufficient_quota")
 
 
-def test_a_prompt_is_charged_when_its_client_does_not_wait_for_the_answer(site):
+@pytest.mark.parametrize(("caller", "model"), [("impatient", "auto"), ("hasty", "judged")])
+def test_a_prompt_is_charged_when_its_client_does_not_wait_for_the_answer(site, caller, model):
     site.dear.will(slowly(site.gate))
-    agent = site.agent("impatient")
+    agent = site.agent(caller, model=model)
     request = agent.request([{"role": "user", "content": "word " * 100}])
     head = "".join(f"{name}: {value}\r\n" for name, value in request.headers.items())
     with socket.create_connection((request.url.host, request.url.port)) as client:
         client.sendall(f"POST {request.url.path} HTTP/1.1\r\n{head}\r\n".encode() + request.content)
         eventually(lambda: site.dear.seen)
 
-    spent = eventually(lambda: site.spent("impatient"))
-    [row] = site.get("impatient", "/v1/spend")["data"]
-    assert 0.4 < spent == row["estimated_cost"] == row["cost"] < 1
+    spent = eventually(lambda: site.spent(caller))
+    [row] = site.get(caller, "/v1/spend")["data"]
+    assert 0.4 < spent == row["estimated_cost"] == row["cost"]
+    assert spent == pytest.approx(len(site.dear.seen[0].raw) / 4 * DEAR["input"] / 1e6, rel=0.5)
     assert Scrape(agent.router)("cost_total") >= spent
 
 
