@@ -15,7 +15,7 @@ from saar_router.protocols.requests.fields import MAX_IDENTIFIER_LENGTH
 from saar_router.resources.pool import Api
 from saar_router.server._api.context import Context
 from saar_router.server._api.host import ApiHost
-from saar_router.server._dashboard.fleet.watch import SAMPLE_SECONDS
+from saar_router.server._dashboard.fleet.sample import SAMPLE_SECONDS
 from saar_router.server._dashboard.overview import recent_activity, status, user_budgets
 from saar_router.server._dashboard.timeline import MAX_TURNS, explained, timeline_of
 from saar_router.server._inference.offload import read_request

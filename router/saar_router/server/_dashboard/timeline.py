@@ -75,7 +75,11 @@ def timeline_of(
     has_gaps = bool(turns[0].session_id) and (
         is_excerpt or _has_gaps(turns) or requests > len(turns) >= MAX_TURNS
     )
-    missing = turns[0].turn if is_excerpt else max(0, requests - len(turns)) * has_gaps
+    first, missing = turns[0], 0
+    if is_excerpt:
+        missing = first.turn
+    elif has_gaps and (first.turn or first.agent_id or len(turns) >= MAX_TURNS):
+        missing = max(0, requests - len(turns))
     origins = Origins()
     for number, turn in enumerate(turns, start=missing + 1):
         turn.number, turn.chosen_at = number, origins.follow(turn, number)

@@ -1,74 +1,80 @@
-"""Sums the routers' samples by stretch of time."""
+"""Sums the routers' samples as they come, so that more routers do not slow a report."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from saar_router.server._dashboard.fleet.sample import Sample, Turns
+from saar_router.server._dashboard.fleet.sample import SAMPLE_SECONDS, PoolSample, Sample, Turns
 from saar_router.server._dashboard.fleet.shapes import Pace, Series
-from saar_router.server._dashboard.fleet.watch import KEPT_SECONDS, SAMPLE_SECONDS
 
+KEPT_SECONDS = 900
 STEP_SECONDS = 5 * SAMPLE_SECONDS
 _MINUTE = 60
 
 
 @dataclass(slots=True)
-class _Step:
+class _Sums:
     turns: Turns = field(default_factory=Turns)
     waiting: int = 0
     kv_demand: float | None = None
 
+    def add(self, other: "_Sums | PoolSample") -> None:
+        self.waiting = max(self.waiting, other.waiting)
+        if other.kv_demand is not None:
+            self.kv_demand = max(self.kv_demand or 0, other.kv_demand)
+        if other.turns:
+            self.turns.add(other.turns)
+
 
 class History:
-    def __init__(self, samples: Iterable[tuple[float, Sample]], now: float) -> None:
-        self.served_at = defaultdict[tuple[str, str], float](float)
+    """Times are by this process's wall clock."""
+
+    def __init__(self) -> None:
+        self.served_at: dict[tuple[str, str], float] = {}
         """When each pool's replica last served a call for any router."""
-        self._now = now
-        self._steps = defaultdict[str, defaultdict[int, _Step]](lambda: defaultdict(_Step))
-        self._recent = defaultdict[str, Turns](Turns)
-        self._earlier = defaultdict[str, Turns](Turns)
-        for at, sample in samples:
-            if now - at < KEPT_SECONDS:
-                self._add(at, sample)
-        last = _step_of(now)
-        first = min((min(steps) for steps in self._steps.values()), default=last)
-        self.times = list(range(first, last + 1, STEP_SECONDS))
+        self._slots = defaultdict[int, defaultdict[str, _Sums]](lambda: defaultdict(_Sums))
 
-    def _add(self, at: float, sample: Sample) -> None:
-        stretch = self._recent if self._now - at < _MINUTE else self._earlier
+    def add(self, at: float, sample: Sample) -> None:
+        slot = self._slots[_floor(at, SAMPLE_SECONDS)]
         for name, pool in sample.pools.items():
-            step = self._steps[name][_step_of(at)]
-            step.waiting = max(step.waiting, pool.waiting)
-            if pool.kv_demand is not None:
-                step.kv_demand = max(step.kv_demand or 0, round(pool.kv_demand, 4))
-            if pool.turns:
-                step.turns.add(pool.turns)
-                stretch[name].add(pool.turns)
+            slot[name].add(pool)
             for replica, told in pool.replicas.items():
-                self.served_at[name, replica] = max(self.served_at[name, replica], told.served_at)
+                if told.served_at > self.served_at.get((name, replica), 0):
+                    self.served_at[name, replica] = told.served_at
 
-    def last_minute(self, pool: str) -> Pace:
-        return _pace(self._recent[pool])
+    def forget_old(self, now: float) -> None:
+        oldest = now - KEPT_SECONDS
+        for at in [at for at in self._slots if at < oldest]:
+            del self._slots[at]
+        self.served_at = {place: at for place, at in self.served_at.items() if at >= oldest}
 
-    def earlier(self, pool: str) -> Pace:
-        return _pace(self._earlier[pool])
+    def times(self, now: float) -> range:
+        first = min(self._slots, default=now)
+        return range(_floor(first, STEP_SECONDS), int(now) + 1, STEP_SECONDS)
 
-    def series(self, pool: str) -> Series:
+    def of_pool(self, name: str, present: PoolSample, now: float) -> tuple[Pace, Pace, Series]:
+        """Its last minute, the minutes before, and its series. `present` is yet to be added."""
+        recent, earlier, steps = Turns(), Turns(), defaultdict[int, _Sums](_Sums)
+        kept = [(at, slot[name]) for at, slot in self._slots.items() if name in slot]
+        found: list[tuple[float, _Sums | PoolSample]] = [*kept, (now, present)]
+        for at, sums in found:
+            steps[_floor(at, STEP_SECONDS)].add(sums)
+            if sums.turns:
+                (recent if now - at < _MINUTE else earlier).add(sums.turns)
         series = Series()
-        for time in self.times:
-            step = self._steps[pool].get(time)
+        for time in self.times(now):
+            step = steps.get(time)
             # A step that has only begun would read as a fall in traffic.
-            is_whole = time + STEP_SECONDS + SAMPLE_SECONDS <= self._now
+            is_whole = time + STEP_SECONDS + SAMPLE_SECONDS <= now
             rate = step.turns.served * _MINUTE / STEP_SECONDS if step and is_whole else None
             series.turns_per_minute.append(rate)
             series.first_byte_ms.append(_pace(step.turns).first_byte_ms if step else None)
             series.waiting.append(step.waiting if step else None)
             series.kv_demand_share.append(step.kv_demand if step else None)
-        return series
+        return _pace(recent), _pace(earlier), series
 
 
-def _step_of(time: float) -> int:
-    return int(time // STEP_SECONDS * STEP_SECONDS)
+def _floor(time: float, seconds: int) -> int:
+    return int(time // seconds * seconds)
 
 
 def _pace(turns: Turns) -> Pace:

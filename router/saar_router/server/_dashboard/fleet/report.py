@@ -9,7 +9,6 @@ from saar_router.policy.state import Pool, Replica
 from saar_router.server._callers.access import Caller
 from saar_router.server._dashboard.fault_wording import fault_phrase, trouble_phrase
 from saar_router.server._dashboard.fleet.findings import findings
-from saar_router.server._dashboard.fleet.history import History
 from saar_router.server._dashboard.fleet.sample import ReplicaSample, Sample
 from saar_router.server._dashboard.fleet.shapes import FleetView, PoolView, ReplicaView, State
 from saar_router.server._dashboard.fleet.watch import Watch
@@ -34,8 +33,7 @@ class FleetReport:
     ) -> None:
         self._watch, self._current, self._dispatcher = watch, current, dispatcher
         self._needs, self._need_of, self._caller = needs, needs.of_pools(), caller
-        now = time.time()
-        self._history = History([*watch.samples, (now, current[0])], now)
+        self._history, self._now = watch.history, time.time()
 
     def view(self) -> FleetView:
         watch, pools = self._watch, pools_shown_to(self._caller, self._dispatcher.fleet.pools)
@@ -44,7 +42,7 @@ class FleetReport:
             shared=watch.is_shared and not watch.is_cut_off,
             routers=len(self._current),
             problems=[_CUT_OFF] * watch.is_cut_off + sorted(problems),
-            times=self._history.times,
+            times=list(self._history.times(self._now)),
             pools={pool.name: self._pool(pool) for pool in pools},
         )
 
@@ -52,6 +50,8 @@ class FleetReport:
         host = self._dispatcher.fleet.pools.get(pool.host, pool)
         scaling, need = host.spec.autoscaling, self._need_of.get(host.name)
         replicas = [self._replica(host, replica) for replica in pool.replicas]
+        present = self._current[0].pools[pool.name]
+        last_minute, earlier, series = self._history.of_pool(pool.name, present, self._now)
         view = PoolView(
             state=_state_of({replica.state for replica in replicas}),
             base=pool.host if pool.spec.adapter else None,
@@ -60,9 +60,9 @@ class FleetReport:
             max_replicas=scaling.max_replicas if scaling else None,
             slots=host.spec.max_concurrent_requests,
             in_flight=sum(replica.in_flight for replica in replicas),
-            last_minute=self._history.last_minute(pool.name),
-            earlier=self._history.earlier(pool.name),
-            history=self._history.series(pool.name),
+            last_minute=last_minute,
+            earlier=earlier,
+            history=series,
         )
         if queue := self._dispatcher.queues.get(pool.name):
             view.waiting, residents, demand, capacity = queue.figures()
@@ -78,7 +78,9 @@ class FleetReport:
     def _replica(self, host: Pool, replica: Replica) -> ReplicaView:
         pools = (sample.pools.get(host.name) for sample in self._current)
         told = [pool.replicas[replica.id] for pool in pools if pool and replica.id in pool.replicas]
-        state, trouble = _condition(replica, told, self._history.served_at[host.name, replica.id])
+        state, trouble = _condition(
+            replica, told, self._history.served_at.get((host.name, replica.id), 0)
+        )
         is_admin, alias = self._caller.admin, alias_of(replica.id)
         view = ReplicaView(
             name=urlsplit(replica.url).netloc if is_admin else alias,
@@ -122,6 +124,7 @@ def _condition(
     if down := [each.trouble for each in told if each.is_down and each.trouble]:
         first = min(down, key=lambda trouble: trouble.since)
         return State.STARTING if replica.starting else State.DOWN, first
+    served_at = max([served_at, *(each.served_at for each in told)])
     if failing := [t for each in told if (t := each.trouble) and t.latest > served_at]:
         return State.FAILING, min(failing, key=lambda trouble: trouble.since)
     return State.RESTING if any(each.rests_for for each in told) else State.UP, None

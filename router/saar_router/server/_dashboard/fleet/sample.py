@@ -12,6 +12,7 @@ from saar_router.memory._ledger.trace import Trace
 from saar_router.upstream._fleet.trouble import Trouble
 
 SAMPLE_VERSION = 1
+SAMPLE_SECONDS = 3
 
 
 class Turns(msgspec.Struct, omit_defaults=True, gc=False):

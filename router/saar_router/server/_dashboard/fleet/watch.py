@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 import time
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import islice
@@ -12,7 +12,9 @@ import msgspec
 
 from saar_router.memory._ledger.trace import Trace
 from saar_router.policy.state import Pool
+from saar_router.server._dashboard.fleet.history import KEPT_SECONDS, History
 from saar_router.server._dashboard.fleet.sample import (
+    SAMPLE_SECONDS,
     SAMPLE_VERSION,
     PoolSample,
     ReplicaSample,
@@ -25,8 +27,6 @@ from saar_router.server._observers.result import TurnResult
 from saar_router.upstream._calls.dispatcher import Dispatcher
 from saar_router.upstream._queue.sharing import Board
 
-SAMPLE_SECONDS = 3
-KEPT_SECONDS = 900
 _SILENT_SECONDS = 10
 _MOST_TOLD_RUNNING = 256
 _BOARD = "/fleet"
@@ -39,8 +39,7 @@ class Watch:
     ) -> None:
         self.running: dict[object, Trace] = {}
         """This process's turns, under any key."""
-        self.samples = deque[tuple[float, Sample]]()
-        """Of all routers, each with its time by this one's wall clock."""
+        self.history = History()
         self.is_shared = board is not None
         self.is_cut_off = False
         self._dispatcher, self._board, self._problems = dispatcher, board, problems
@@ -60,7 +59,8 @@ class Watch:
             await asyncio.sleep(SAMPLE_SECONDS)
             sample = self._sample()
             self._turns, self._sampled_at = defaultdict(Turns), time.time()
-            self._keep(self._sampled_at, sample)
+            self.history.add(self._sampled_at, sample)
+            self.history.forget_old(self._sampled_at)
             # The first quiet sample takes back what the one before it said.
             if not (sample.is_quiet and was_quiet):
                 async with self._trading:
@@ -109,7 +109,7 @@ class Watch:
         sample = PoolSample(self._turns.get(pool.name))
         if queue := self._dispatcher.queues.get(pool.name):
             sample.waiting, _, demand, capacity = queue.figures()
-            sample.kv_demand = demand / capacity if capacity else None
+            sample.kv_demand = round(demand / capacity, 4) if capacity else None
         for replica in () if pool.spec.adapter else pool.replicas:
             troubles = self._dispatcher.fleet.health[pool.name, replica.id].troubles
             served_at = troubles.served_at if troubles.served_at > self._sampled_at else 0
@@ -137,13 +137,8 @@ class Watch:
     def _hear(self, at: float, sample: Sample) -> None:
         if sample.router != self._name and sample.version == SAMPLE_VERSION:
             self._peers[sample.router] = at, sample
-            self._keep(at, sample)
+            self.history.add(at, sample)
 
     def _fresh_peers(self) -> dict[str, tuple[float, Sample]]:
         oldest = time.time() - _SILENT_SECONDS
         return {name: heard for name, heard in self._peers.items() if heard[0] > oldest}
-
-    def _keep(self, at: float, sample: Sample) -> None:
-        self.samples.append((at, Sample(sample.router, sample.pools)))
-        while self.samples and self.samples[0][0] < at - KEPT_SECONDS:
-            self.samples.popleft()
