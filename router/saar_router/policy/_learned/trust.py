@@ -1,12 +1,15 @@
 """Whose ratings count for a session, so that no caller takes over a decision that others share."""
 
 from collections.abc import Mapping, Sequence
+from statistics import median_low
 
 from saar_router.policy._learned.evidence import Arm, Evidence, Experience, contrast
 from saar_router.policy._signals.chance import point
 
 BORROWED_RATINGS = 20
 """Another caller's ratings of a pool weigh no more than this many of one's own."""
+_DEAREST_BORROWED = 2
+"""Another caller's sessions count as at most this many times as dear as the usual ones."""
 _HEARD_SHARE = 0.5
 _MOST_CONSULTED = 32
 _DISSENT_NATS = 4.5
@@ -27,7 +30,21 @@ def trusted(experience: Experience, arms: Sequence[Arm], caller: str, seed: str)
     others = [(lot, said) for lot, said in others if any(each.ratings for each in said)]
     dissenter = _dissenter(own, [said for _, said in others])
     heard = [said for lot, said in others if lot < _HEARD_SHARE and said is not dissenter]
-    return _together([own, *heard]) if heard else own
+    if not heard:
+        return own
+    usual = list(map(_usual_cost, own, zip(*(said for _, said in others), strict=True)))
+    return _together([own, *(list(map(_capped, said, usual)) for said in heard)])
+
+
+def _usual_cost(own: Evidence, others: Sequence[Evidence]) -> float:
+    """Of a session on one arm: the caller's own, or else the middle one among the others."""
+    sources = [own] if own.ratings else [each for each in others if each.ratings]
+    return median_low(each.cost / each.ratings for each in sources) if sources else 0
+
+
+def _capped(said: Evidence, usual_cost: float) -> Evidence:
+    """Costs have no bound, so one caller's huge sessions could outweigh everyone's ratings."""
+    return said._replace(cost=min(said.cost, _DEAREST_BORROWED * usual_cost * said.ratings))
 
 
 def _borrowed(evidence: Mapping[Arm, Evidence], arms: Sequence[Arm]) -> _Testimony:

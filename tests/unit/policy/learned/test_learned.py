@@ -169,6 +169,14 @@ def test_a_flood_of_false_ratings_does_not_take_over_another_callers_sessions(ho
     assert shares(learned_table(), honest | {"mallory": LIES})["good"] > least
 
 
+@pytest.mark.parametrize("raters", [["me"], ["alice", "bob", "carol"]])
+def test_one_callers_huge_sessions_do_not_drive_the_others_off_a_pool(raters):
+    honest = dict.fromkeys(raters, seen(good=(100, 0.85, 1), bad=(15, 0.5, 1)))
+    huge = seen(good=(400, 0.85, 1000), bad=(400, 0.5, 1))
+
+    assert shares(learned_table(), honest | {"mallory": huge})["good"] > 0.88
+
+
 def test_a_caller_that_rates_nothing_gains_from_the_others():
     raters = dict.fromkeys(["alice", "bob", "carol"], TRUTH)
 
