@@ -1,6 +1,6 @@
 """Which of two decisions or pools is better, and whether the question is a fair one."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from functools import reduce
 from itertools import combinations
 
@@ -10,9 +10,12 @@ from saar_router._outcomes.figures import amount, figures_of, rounded
 from saar_router._outcomes.intervals import Interval, newcombe
 from saar_router._outcomes.stores.contract import Sums
 from saar_router.policy.routes import Route
+from saar_router.resources._teams import is_team_name
 
 MOST_COMPARED = 8
 THE_REST = "the rest"
+_FEWEST_RATINGS = 5
+"""With fewer on one side, up to 14% of equal pairs would get a winner."""
 
 
 class Comparison(msgspec.Struct):
@@ -36,21 +39,31 @@ def compare_pools(decision: str, pools: Mapping[str, Sums]) -> Iterator[Comparis
         yield _compare((first, pools[first]), (second, pools[second]), True, decision)
 
 
-def compare_decisions(sums: Mapping[str, Sums], routes: Sequence[Route]) -> Iterator[Comparison]:
-    """`routes` is in the order in which they are matched."""
+def compare_decisions(
+    sums: Mapping[str, Sums], routes: Iterable[Route], *, of_one_caller: bool
+) -> Iterator[Comparison]:
+    """`routes` are those that the callers in `sums` can get."""
+
+    def team_of(route: Route) -> str:
+        """It sets a decision apart only where the others also serve other callers."""
+        return "" if of_one_caller else route.name.rpartition("/")[0]
+
+    routes = sorted(routes, key=lambda route: (-route.spec.priority, not is_team_name(route.name)))
     twins = set()
     for place, route in enumerate(routes):
         if route.name not in sums or not _takes_a_share(route):
             continue
         audience, models = _audience(route), set(route.spec.models)
         later = [each for each in routes[place + 1 :] if not models.isdisjoint(each.spec.models)]
+        if team := team_of(route):
+            later = [each for each in later if team_of(each) in (team, "")]
         for each in later:
-            if _audience(each) != audience:
+            if _audience(each) != audience or team_of(each) != team:
                 break
             twins.add(frozenset((route.name, each.name)))
         rest = [sums[each.name] for each in later if each.name in sums]
         takes_any_task = not audience[1] and all(set(each.spec.models) == models for each in later)
-        if takes_any_task and len(rest) > 1:
+        if takes_any_task and not team and len(rest) > 1:
             yield _compare(
                 (route.name, sums[route.name]), (THE_REST, reduce(Sums.plus, rest)), True
             )
@@ -86,16 +99,18 @@ def _compare(
     text = f"The data cannot tell yet whether {name} or {rival} is better: "
     if ours.rated and theirs.rated:
         difference = round(ours.successes / ours.rated - theirs.successes / theirs.rated, 6)
-        low, high = interval = newcombe(
-            (ours.successes, ours.rated), (theirs.successes, theirs.rated)
-        )
+        interval = newcombe((ours.successes, ours.rated), (theirs.successes, theirs.rated))
+    fewest, short = min((round(ours.rated), name), (round(theirs.rated), rival))
+    if fewest >= _FEWEST_RATINGS:
+        low, high = interval
         if high < 0:
             (name, ours), (rival, theirs), low, high = second, first, -high, -low
         if low > 0:
             better, text = name, f"{name} is better than {rival}: "
         text += f"the success rate of {name} is {_points(low, high)}"
     else:
-        text += f"{rival if ours.rated else name} has no ratings"
+        count = f"only {fewest}" if fewest else "no"
+        text += f"{short} has {count} rating{'s' * (fewest != 1)}"
     cost, other_cost = (amount(figures_of(each).cost_per_session) for each in (ours, theirs))
     text += f". A session costs {cost} on {name} and {other_cost} on {rival}."
     if not same_tasks:

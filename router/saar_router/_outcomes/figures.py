@@ -40,7 +40,7 @@ def figures_of(sums: Sums) -> Figures:
         success_rate=rate,
         interval=rounded(wilson(sums.successes, sums.rated)),
         cost_per_session=round(cost, 12),
-        cost_per_success=round(cost / rate, 12) if rate else None,
+        cost_per_success=round(cost * sums.rated / sums.successes, 12) if rate else None,
     )
 
 

@@ -9,7 +9,7 @@ import msgspec
 from saar_router._outcomes.comparisons import Comparison, compare_decisions, compare_pools
 from saar_router._outcomes.figures import Entries, figures_of, grouped
 from saar_router._outcomes.stores.contract import Sums
-from saar_router.policy.routes import Route
+from saar_router.policy.routes import RoutingTable
 from saar_router.resources.decision import SelectorType
 
 GROUPS = ("decision", "pool", "model", "caller", "day")
@@ -23,12 +23,16 @@ _CHOSEN_BY: dict[str, str] = {
 _FEW_RATED = 0.5
 
 
-def report(entries: Entries, by: Sequence[str], routes: Sequence[Route]) -> dict[str, Any]:
-    entries = list(entries)
+def report(
+    entries: Entries, by: Sequence[str], table: RoutingTable, view: str | None = None
+) -> dict[str, Any]:
+    """Of the caller `view`, or of everyone."""
+    entries = [(row, sums) for row, sums in entries if view in (None, row.caller)]
+    routes = table.routes.values() if view is None else table.routes_of(view)
     routed = [(row, sums) for row, sums in entries if row.decision]
     decisions = {name: sums for (name,), sums in grouped(routed, ["decision"]).items()}
     about_pools = list(_about_pools(routed)) if "pool" in by else []
-    comparisons = list(compare_decisions(decisions, routes))
+    comparisons = list(compare_decisions(decisions, routes, of_one_caller=view is not None))
     comparisons += (each for each in about_pools if isinstance(each, Comparison))
     notes = [each for each in about_pools if isinstance(each, str)]
     if "pool" in by and "decision" not in by and len(grouped(entries, ["decision"])) > 1:

@@ -4,21 +4,25 @@ from benchmarks.outcomes import difference_coverage, rate_coverage
 from saar_router._outcomes.intervals import newcombe, wilson
 from saar_router._outcomes.report import report
 from saar_router._outcomes.stores.contract import Row, Sums
+from saar_router.policy.routes import RoutingTable
+from saar_router.resources._teams import of_team
+from saar_router.resources.configuration import Configuration
+from saar_router.resources.parsing import parse_resource
 from tests.support.deciding import pool, table_of
-from tests.support.manifests import decision
+from tests.support.manifests import caller, decision
 
 HOLDOUT = decision("holdout", "a", priority=9, matches=[{"sessionShare": 0.05}])
 ROUTED = decision("routed", "a")
 REVIEW = decision("review", "a", priority=1, matches=[{"keywords": ["review"]}])
 
 
-def entry(name, successes, rated, pool="a", selector="Static", sessions=None):
+def entry(name, successes, rated, pool="a", selector="Static", sessions=None, caller=""):
     sums = Sums(sessions or rated, 2 * (sessions or rated), rated, successes)
-    return Row("2026-01-01", "", name, selector, pool, "model"), sums
+    return Row("2026-01-01", caller, name, selector, pool, "model"), sums
 
 
 def reported(entries, *decisions, by=("decision", "pool")):
-    return report(entries, by, list(table_of(pool("a"), *decisions).routes.values()))
+    return report(entries, by, table_of(pool("a"), *decisions))
 
 
 def test_the_intervals_are_those_of_newcombes_papers():
@@ -53,6 +57,44 @@ def test_a_decision_is_better_only_if_the_interval_says_so(successes, better, wo
     assert (comparison.better, comparison.same_tasks) == (better, True)
     assert comparison.difference == pytest.approx(successes / 100 - 0.7)
     assert comparison.text.startswith(words)
+
+
+@pytest.mark.parametrize(
+    ("rated", "better", "words"),
+    [(1, None, "holdout has only 1 rating."), (4, None, "only 4 ratings"), (5, "routed", "higher")],
+)
+def test_a_canarys_first_failures_are_no_verdict(rated, better, words):
+    entries = [entry("holdout", 0, rated), entry("routed", 90, 100)]
+    (comparison,) = reported(entries, HOLDOUT, ROUTED)["comparisons"]
+
+    assert comparison.better == better
+    assert words in comparison.text
+
+
+@pytest.mark.parametrize(
+    ("names", "view", "is_fair"),
+    [
+        (("pay/holdout", "routed"), None, False),
+        (("pay/holdout", "routed"), "pay", True),
+        (("holdout", "pay/routed"), None, False),
+        (("holdout", "pay/routed"), "pay", True),
+        (("pay/holdout", "pay/routed", "shop/holdout"), None, True),
+        (("holdout", "routed", "shop/routed"), "pay", True),
+    ],
+)
+def test_a_teams_decision_is_no_fair_match_for_one_that_serves_everyone(names, view, is_fair):
+    def named(name):
+        team, _, own = name.rpartition("/")
+        resource = parse_resource(HOLDOUT if own == "holdout" else ROUTED)
+        return of_team(resource, team) if team else resource
+
+    teams = {name: parse_resource(caller(name, namespaces=[name])) for name in ("pay", "shop")}
+    configuration = Configuration(decisions={name: named(name) for name in names}, callers=teams)
+    table = RoutingTable(configuration, table_of(pool("a")).pools)
+    entries = [entry(name, 5, 10, caller="pay") for name in names[:2]]
+    (comparison,) = report(entries, ["decision"], table, view)["comparisons"]
+
+    assert comparison.same_tasks is is_fair
 
 
 def test_a_holdout_is_a_fair_match_only_for_all_the_rest_together():

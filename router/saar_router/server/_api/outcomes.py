@@ -13,7 +13,6 @@ from fastapi import APIRouter, Query, Response
 from saar_router._outcomes.outcomes import AmbiguousSession, OutcomesUnavailable
 from saar_router._outcomes.record import credited
 from saar_router._outcomes.report import GROUPS, USUAL_DAYS, report
-from saar_router._outcomes.stores.contract import KEPT_DAYS
 from saar_router.protocols._report_query import read_groups, read_period
 from saar_router.protocols.errors import ApiError, invalid_request
 from saar_router.protocols.identity import FAMILY_LENGTH, family_of
@@ -42,9 +41,8 @@ def outcome_routes(service: ApiHost) -> APIRouter:
     async def feedback(context: Context) -> Response:
         given = _read_feedback(await context.connection.read_body(_MOST_BODY_BYTES))
         score = float(bool(given.success)) if given.score is None else given.score
+        sessions, view = _sessions_meant(service, given, context.caller), context.caller.view
         with _answering(service):
-            sessions = await _sessions_meant(service, given, context.caller)
-            view = context.caller.view
             record = await service.outcomes.rate(sessions, score, view) if sessions else None
         if record is None:
             message = "No session has this id: it is unknown, has expired or is another caller's."
@@ -65,11 +63,9 @@ def outcome_routes(service: ApiHost) -> APIRouter:
         start = start or _days_up_to(end, USUAL_DAYS)
         with _answering(service):
             entries = await service.outcomes.sums(start, end)
-        seen = (entry for entry in entries if context.caller.view in (None, entry[0].caller))
+        table = service.loaded.table
         # Summing a month of a large site would stall the streams.
-        body = await asyncio.to_thread(
-            report, seen, groups, [*service.loaded.table.routes.values()]
-        )
+        body = await asyncio.to_thread(report, entries, groups, table, context.caller.view)
         lasting = bool(service.settings.database_url)
         return json_response(
             {"object": "list", "from": start, "to": end, "lasting": lasting, **body}
@@ -100,15 +96,15 @@ def _read_feedback(body: bytes) -> _Feedback:
     return given
 
 
-async def _sessions_meant(service: ApiHost, given: _Feedback, caller: Caller) -> list[str]:
+def _sessions_meant(service: ApiHost, given: _Feedback, caller: Caller) -> list[str]:
     """The names under which the session may be on record."""
     if given.session_id is None:
         replay_id = (given.replay_id or "").strip()
         return [replay_id[-FAMILY_LENGTH:]] if _REPLAY_ID.fullmatch(replay_id) else []
     owners = [caller.name]
     if caller.name and caller.admin:
-        entries = await service.outcomes.sums(_days_up_to(_today(), KEPT_DAYS), _today())
-        owners += {row.caller for row, _ in entries} - {caller.name}
+        keyed = service.loaded.api_keys.names if service.loaded.api_keys else ()
+        owners += {"", *keyed, *service.loaded.configuration.callers} - {caller.name}
     return [family_of(owner, given.session_id.strip()) for owner in owners]
 
 
