@@ -44,13 +44,14 @@ class Reader(ExitStack):
     def follow(self, page, *headings):
         """What the commands print, under those headings or on the whole page."""
         texts = [section(page, heading) for heading in headings] or [page.read_text()]
-        printed = []
-        for block in blocks("".join(texts)):
+        self.save_files(page)
+        commands = [command for block in blocks("".join(texts)) for command in commands_in(block)]
+        return "".join(map(self.run, commands))
+
+    def save_files(self, page):
+        for block in blocks(page.read_text()):
             if file := _SAVE.search(block.before):
                 (self.folder / file[1]).write_text(self._swapped(block.body))
-            else:
-                printed += map(self.run, commands_in(block))
-        return "".join(printed)
 
     def run(self, command):
         """Variables last from one command to the next, and a router until the reader is closed."""

@@ -34,7 +34,7 @@ def reader(tmp_path, pools):
     urls = [pool.url for pool in vars(pools).values()]
     swaps = {f"http://127.0.0.1:{8001 + at}/v1": url for at, url in enumerate(urls)}
     with Reader(tmp_path, {**swaps, ".venv/bin/": ""}, CLAUDE) as reader:
-        reader.follow(DOCS / "start.md", "Describe your models")
+        reader.save_files(DOCS / "start.md")
         yield reader
 
 
