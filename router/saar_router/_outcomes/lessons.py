@@ -11,7 +11,7 @@ from typing import NamedTuple
 import msgspec
 
 from saar_router._outcomes.record import Record, credited
-from saar_router._outcomes.stores.contract import Change, Store
+from saar_router._outcomes.stores.contract import Change, Life, Store
 from saar_router.policy._learned.evidence import KEPT_RATINGS, Arm, Evidence, Rating, evidence_of
 from saar_router.protocols.digest import digest
 from saar_router.resources.decision import SelectorType
@@ -110,7 +110,7 @@ class Lessons:
             window.revision = max(window.revision + 1, time.time_ns() // 1_000_000)
             return Change(msgspec.json.encode(window))
 
-        await self._store.edit([subject.key], edit, lasting=True)
+        await self._store.edit([subject.key], edit, Life.LESSON)
         return window if window.revision else None
 
     async def _announce(self, window: _Window) -> None:
@@ -123,7 +123,7 @@ class Lessons:
             latest = [*index.items(), (key, window.revision)][-_MOST_WINDOWS:]
             return Change(msgspec.json.encode(dict(latest)))
 
-        await self._store.edit([_index_key(window.subject.decision)], edit, lasting=True)
+        await self._store.edit([_index_key(window.subject.decision)], edit, Life.LESSON)
 
 
 def _index_key(decision: str) -> str:

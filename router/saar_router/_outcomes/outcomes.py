@@ -12,7 +12,7 @@ from saar_router._database.batches import FLUSH_SECONDS, BatchWriter
 from saar_router._database.errors import DatabaseUnavailable
 from saar_router._outcomes.lessons import Lessons
 from saar_router._outcomes.record import Record, change_to, decode_record, share_of
-from saar_router._outcomes.stores.contract import Change, Row, Store, Sums
+from saar_router._outcomes.stores.contract import Change, Life, Row, Store, Sums
 from saar_router.memory._sessions.contract import MemoryUnavailable
 from saar_router.policy.routes import RoutingTable
 from saar_router.resources.decision import SelectorType
@@ -100,10 +100,11 @@ class Outcomes:
             return change_to(record.absorb(more), earlier_share)
 
         async with _reaching(None):
-            sessions = list(additions)
-            for start in range(0, len(sessions), _EDITS_AT_ONCE):
-                await self._store.edit(sessions[start : start + _EDITS_AT_ONCE], edit)
-                await asyncio.sleep(0)
+            for life, alone in ((Life.SESSION, False), (Life.BRIEF, True)):
+                sessions = [session for session, more in additions.items() if more.alone is alone]
+                for start in range(0, len(sessions), _EDITS_AT_ONCE):
+                    await self._store.edit(sessions[start : start + _EDITS_AT_ONCE], edit, life)
+                    await asyncio.sleep(0)
             for session, record in rated.items():
                 await self.lessons.teach(session, record)
 

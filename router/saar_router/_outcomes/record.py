@@ -43,6 +43,8 @@ class Record(msgspec.Struct, omit_defaults=True):
     score: float | None = None
     parent: str = ""
     """For a sub-agent with a session id of its own: the record that its turns are in."""
+    alone: bool = False
+    """A request without a session."""
     revision: int = 0
     batches: dict[str, int] = {}
     """The last batch of each recent writer, so that a repeated one counts once."""

@@ -1,4 +1,4 @@
-"""What a database keeps through a restart and an outage."""
+"""What is kept through a restart and an outage, and for how long."""
 
 from collections import Counter
 
@@ -41,6 +41,18 @@ def test_sessions_and_lessons_outlast_the_router_but_not_a_change_of_model(
 
     router.reload(manifests(backend, model="retrained"))
     assert 8 <= Counter(work(router)[1] for _ in range(40))["bad"] <= 32
+
+
+def test_redis_keeps_a_request_without_a_session_for_an_hour(new_router, backend, redis_server):
+    router, redis = (
+        new_router(manifests(backend), "--redis-url", redis_server.url),
+        redis_server.client,
+    )
+    replies = [Agent(router, session=session).say("Hello") for session in (False, True)]
+    router.http.get("/v1/outcomes").raise_for_status()
+    keys = [redis.keys(f"*outcomes*{each.headers['x-vsr-replay-id'][-16:]}")[0] for each in replies]
+
+    assert [round(redis.ttl(key) / 3600) for key in keys] == [1, 24]
 
 
 def test_turns_go_on_while_the_database_is_down_and_are_counted_later(

@@ -139,6 +139,42 @@ async def test_a_batch_whose_answer_was_lost_counts_once(site, monkeypatch):
     assert await site.by_pool() == {"a": (1, 2, 0, 0)}
 
 
+def alone(site, name):
+    part = Part(site.name, "Learned", "a", "model", turns=1, cost=1)
+    site.first.writer.add(site.name + name, Record("team", time.time(), [part], alone=True))
+
+
+async def test_a_request_without_a_session_can_be_rated_again_and_counts_once(site):
+    alone(site, "s")
+    await site.rate(site.first, "s", 1)
+    await site.rate(site.second, "s", 0.25)
+
+    assert await site.by_pool() == {"a": (1, 1, 1, 0.25)}
+
+
+async def test_requests_without_a_session_do_not_push_sessions_out_of_a_process():
+    async with AsyncExitStack() as stack:
+        site = Site([await store_in(stack)] * 2)
+        site.turn(site.first, "session")
+        for number in range(1001):
+            alone(site, f"{number}")
+
+        assert await site.rate(site.first, "session", 1)
+
+
+async def test_a_database_keeps_an_unrated_request_without_a_session_for_a_week(database_url):
+    async with AsyncExitStack() as stack:
+        site = Site([await store_in(stack, database_url)] * 2)
+        database = await stack.enter_async_context(opened(database_url))
+        for name in ("rated", "unrated"):
+            alone(site, name)
+        await site.rate(site.first, "rated", 1)
+        written = dict(await rows_of(database, "SELECT name, written FROM saar_outcome_records"))
+
+    days = [date.fromisoformat(str(written[site.name + name])) for name in ("rated", "unrated")]
+    assert (days[0] - days[1]).days == 90 - 7
+
+
 async def test_a_cluster_spreads_the_records_over_its_shards(redis_cluster):
     async with AsyncExitStack() as stack:
         site = Site([await store_in(stack, redis_url=redis_cluster.url)] * 2)

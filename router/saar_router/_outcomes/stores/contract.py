@@ -2,11 +2,31 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date
+from enum import Enum, auto
 from typing import NamedTuple, Protocol
 
 KEPT_DAYS = 90
 """How long Learned's lessons last, a session's record in a database, and sums outside one."""
 KEPT_SECONDS = KEPT_DAYS * 86_400
+_BRIEF_SECONDS = 3600
+BRIEF_DAYS = 7
+"""In a database."""
+
+
+class Life(Enum):
+    """How long a record is kept after an edit."""
+
+    BRIEF = auto()
+    """For a request without a session. There may be millions a day, and hardly any is rated."""
+    SESSION = auto()
+    """Outside a database, as long as the session's memory."""
+    LESSON = auto()
+
+
+def lifetimes(ttl_seconds: float) -> dict[Life, float]:
+    """In seconds, outside a database."""
+    brief = min(ttl_seconds, _BRIEF_SECONDS)
+    return {Life.BRIEF: brief, Life.SESSION: ttl_seconds, Life.LESSON: KEPT_SECONDS}
 
 
 class Row(NamedTuple):
@@ -53,11 +73,10 @@ class Store(Protocol):
     async def read(self, keys: Sequence[str]) -> Mapping[str, bytes]:
         """The records that were found."""
 
-    async def edit(self, keys: Sequence[str], edit: Edit, *, lasting: bool = False) -> None:
+    async def edit(self, keys: Sequence[str], edit: Edit, life: Life = Life.SESSION) -> None:
         """No other edit comes between a record's reading and its writing.
 
         `edit` may run in another thread, and more than once for a key; its last answer counts.
-        A record that is not `lasting` may expire with the session's memory.
         """
 
     async def sums(self, first: date, last: date) -> Iterable[tuple[Row, Sums]]:

@@ -9,7 +9,15 @@ from sqlalchemy import Column, Connection, Date, Double, Index, Table, Text, bin
 from saar_router._database import dialects
 from saar_router._database.schema import metadata
 from saar_router._database.transactions import Transactions
-from saar_router._outcomes.stores.contract import KEPT_DAYS, NO_SUMS, Edit, Row, Sums
+from saar_router._outcomes.stores.contract import (
+    BRIEF_DAYS,
+    KEPT_DAYS,
+    NO_SUMS,
+    Edit,
+    Life,
+    Row,
+    Sums,
+)
 
 RECORDS = Table(
     "saar_outcome_records",
@@ -41,13 +49,15 @@ class InDatabase:
         found = await self._database.read(lambda connection: connection.execute(query).all())
         return {key: record.encode() for key, record in found if record}
 
-    async def edit(self, keys: Sequence[str], edit: Edit, *, lasting: bool = False) -> None:
+    async def edit(self, keys: Sequence[str], edit: Edit, life: Life = Life.SESSION) -> None:
         today = datetime.now(UTC).date()
         self._unpruned += len(keys)
         if self._unpruned > _PRUNE_AFTER_EDITS:
             self._unpruned = 0
             await self._database.write(partial(_prune, today - timedelta(KEPT_DAYS)))
-        await self._database.write(partial(_edit, sorted(keys), edit, today))
+        # Records are pruned by this date alone, so an earlier one shortens a record's life.
+        written = today - timedelta(KEPT_DAYS - BRIEF_DAYS if life is Life.BRIEF else 0)
+        await self._database.write(partial(_edit, sorted(keys), edit, written))
 
     async def sums(self, first: date, last: date) -> list[tuple[Row, Sums]]:
         def fetch(connection: Connection) -> list[tuple[Row, Sums]]:
@@ -61,12 +71,12 @@ class InDatabase:
         """The database is shared, and its owner closes it."""
 
 
-def _edit(keys: list[str], edit: Edit, today: date, connection: Connection) -> None:
+def _edit(keys: list[str], edit: Edit, written: date, connection: Connection) -> None:
     # This reads and locks each record, also one that does not exist yet. All routers lock records
     # first and sums second, each in the order of their keys, so that they cannot deadlock.
     lock = dialects.insert(connection, RECORDS)
-    lock = lock.on_conflict_do_update(index_elements=["name"], set_={"written": today})
-    blanks = [{"name": key, "record": "", "written": today} for key in keys]
+    lock = lock.on_conflict_do_update(index_elements=["name"], set_={"written": written})
+    blanks = [{"name": key, "record": "", "written": written} for key in keys]
     found = connection.execute(lock.returning(RECORDS.c.name, RECORDS.c.record), blanks).all()
 
     records, days = [], dict[Row, Sums]()

@@ -5,26 +5,34 @@ from datetime import date, timedelta
 
 from cachetools import TTLCache
 
-from saar_router._outcomes.stores.contract import KEPT_DAYS, KEPT_SECONDS, NO_SUMS, Edit, Row, Sums
+from saar_router._outcomes.stores.contract import (
+    KEPT_DAYS,
+    NO_SUMS,
+    Edit,
+    Life,
+    Row,
+    Sums,
+    lifetimes,
+)
 
-_MOST_LASTING = 10_000
+_MOST_LESSONS = 10_000
 
 
 class InProcess:
     def __init__(self, ttl_seconds: float, max_sessions: int) -> None:
-        self._passing: TTLCache[str, bytes] = TTLCache(max_sessions, ttl_seconds)
-        self._lasting: TTLCache[str, bytes] = TTLCache(_MOST_LASTING, KEPT_SECONDS)
+        self._records: dict[Life, TTLCache[str, bytes]] = {
+            life: TTLCache(_MOST_LESSONS if life is Life.LESSON else max_sessions, seconds)
+            for life, seconds in lifetimes(ttl_seconds).items()
+        }
         self._days: dict[str, dict[Row, Sums]] = {}
 
     async def read(self, keys: Sequence[str]) -> dict[str, bytes]:
-        found = ((key, self._passing.get(key) or self._lasting.get(key)) for key in keys)
-        return {key: record for key, record in found if record}
+        return {key: record for key in keys if (record := self._get(key))}
 
-    async def edit(self, keys: Sequence[str], edit: Edit, *, lasting: bool = False) -> None:
-        records = self._lasting if lasting else self._passing
+    async def edit(self, keys: Sequence[str], edit: Edit, life: Life = Life.SESSION) -> None:
         for key in keys:
-            if change := edit(key, records.get(key, b"")):
-                records[key] = change.record
+            if change := edit(key, self._get(key)):
+                self._records[life][key] = change.record
                 for row, sums in change.sums:
                     rows = self._days.get(row.day) or self._open_day(row.day)
                     rows[row] = rows.get(row, NO_SUMS).plus(sums)
@@ -35,6 +43,13 @@ class InProcess:
 
     async def close(self) -> None:
         self._days.clear()
+
+    def _get(self, key: str) -> bytes:
+        """A record's life can only grow, so the longest-lived copy is the latest."""
+        for records in reversed(self._records.values()):
+            if record := records.get(key):
+                return record
+        return b""
 
     def _open_day(self, day: str) -> dict[Row, Sums]:
         oldest = str(date.fromisoformat(day) - timedelta(KEPT_DAYS))

@@ -14,7 +14,16 @@ from zlib import crc32
 
 import msgspec
 
-from saar_router._outcomes.stores.contract import KEPT_DAYS, KEPT_SECONDS, Change, Edit, Row, Sums
+from saar_router._outcomes.stores.contract import (
+    KEPT_DAYS,
+    KEPT_SECONDS,
+    Change,
+    Edit,
+    Life,
+    Row,
+    Sums,
+    lifetimes,
+)
 from saar_router.memory._sessions.contract import MemoryUnavailable
 from saar_router.memory.redis.client import Client
 from saar_router.memory.redis.scripts import _READ_OUTCOMES, _SWAP_OUTCOMES, COUNTS, PREFIX
@@ -27,14 +36,14 @@ _FIELD = msgspec.json.Decoder(tuple[int, Row])
 class InRedis:
     def __init__(self, client: Client, ttl_seconds: float, on_error: Callable[[], None]) -> None:
         self._client, self._on_error = client, on_error
-        self._ttl = math.ceil(ttl_seconds)
+        self._ttls = lifetimes(ttl_seconds)
 
     async def read(self, keys: Sequence[str]) -> dict[str, bytes]:
         parts = await self._all(self._read(scope, names) for scope, names in _by_scope(keys))
         return {key: record for part in parts for key, record in part.items() if record}
 
-    async def edit(self, keys: Sequence[str], edit: Edit, *, lasting: bool = False) -> None:
-        ttl = KEPT_SECONDS if lasting else self._ttl
+    async def edit(self, keys: Sequence[str], edit: Edit, life: Life = Life.SESSION) -> None:
+        ttl = math.ceil(self._ttls[life])
         await self._all(self._edit(scope, names, edit, ttl) for scope, names in _by_scope(keys))
 
     async def sums(self, first: date, last: date) -> list[tuple[Row, Sums]]:

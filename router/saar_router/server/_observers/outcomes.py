@@ -26,7 +26,7 @@ def observe_outcome(outcomes: Outcomes, result: TurnResult) -> None:
         part.turns = int(bool(choice) and not turn.subagent)
     # A request without a session counts as a session of one turn.
     session, now = trace.id[-FAMILY_LENGTH:], round(time.time(), 3)
-    outcomes.writer.add(session, Record(turn.caller, now, [part]))
+    outcomes.writer.add(session, Record(turn.caller, now, [part], alone=not turn.family))
     if turn.subagent and trace.session_id:
         own = family_of(turn.caller, trace.session_id)
         if own != session:
