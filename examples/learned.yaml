@@ -1,5 +1,5 @@
 # Each session gets one of three pools. Rate the sessions, and the work goes to the pool that earns
-# the most: successValue × its success rate − its cost a session. See docs/reference/outcomes.md.
+# the most: successValue × its success rate − its cost a session. See docs/reference/selectors.md.
 apiVersion: saar.dev/v1alpha1
 kind: ModelPool
 metadata: {name: small}

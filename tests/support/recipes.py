@@ -1,8 +1,8 @@
-"""The recipes in docs/reference/outcomes.md."""
+"""The recipes in docs/guides/new-model.md."""
 
 from tests.support import pasting
 
-PAGE = pasting.PAGE.parent / "reference" / "outcomes.md"
+PAGE = pasting.DOCS / "guides" / "new-model.md"
 
 
 def recipes(root):
