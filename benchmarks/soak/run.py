@@ -100,7 +100,8 @@ async def soak(folder: Path, *, turns: int, concurrency: int, seed: int) -> Resu
 
         def play_round(*, may_empty_redis: bool) -> None:
             faults.play_round(may_empty_redis)
-            print(f"{tally.turns:,} turns", file=sys.stderr)
+            counts = f"{len(violations)} unmarked moves, {len(tally.guesses)} guesses"
+            print(f"{tally.turns:,} turns, {counts}", file=sys.stderr)
 
         def sample() -> None:
             router_samples.append(routers.resident_bytes_of_first())
