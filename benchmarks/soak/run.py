@@ -102,6 +102,8 @@ async def soak(folder: Path, *, turns: int, concurrency: int, seed: int) -> Resu
             faults.play_round(may_empty_redis)
             counts = f"{len(violations)} unmarked moves, {len(tally.guesses)} guesses"
             print(f"{tally.turns:,} turns, {counts}", file=sys.stderr)
+            for story in violations[-1:]:
+                print(*(_describe(a, faults.played) for a in story), sep="\n", file=sys.stderr)
 
         def sample() -> None:
             router_samples.append(routers.resident_bytes_of_first())

@@ -4,11 +4,12 @@ import asyncio
 
 from msgspec.structs import replace
 
+from saar_router.memory._sessions import keys
 from saar_router.memory._sessions.journal import Journal
 from saar_router.memory.redis.client import Client
 from saar_router.memory.redis.store import RedisStore
 from saar_router.memory.redis.url import parse_redis_url
-from tests.support.records import CALL, KEY, LARGE, SMALL, read_shared, state
+from tests.support.records import CALL, KEY, LARGE, SMALL, eventually, read_shared, state
 
 SMALL_CALL, LARGE_CALL = replace(SMALL, claimants=1), replace(LARGE, claimants=1)
 
@@ -45,6 +46,21 @@ async def test_a_repeated_write_undoes_no_later_one_and_invents_no_rival(connect
     snapshot = await read_shared(second, KEY, [CALL, "{lost}id"])
     assert (snapshot.session.pool, snapshot.owners[CALL]) == ("large", LARGE_CALL)
     assert snapshot.owners["{lost}id"] == SMALL
+
+
+async def test_a_call_is_restored_only_at_its_place(connect, redis_server):
+    """A router that starts later cannot know that a record without a place has lost its rival."""
+    session = "{one}s"
+    placed = keys.call_key(keys.place_scope("", "place", session), "call_0")
+    unplaced = keys.call_key(session, "call_0")
+    await connect(redis_server.url)[0].write(None, {placed: SMALL_CALL, unplaced: SMALL_CALL})
+    await lose(redis_server)
+    newcomer, _ = connect(redis_server.url)
+
+    async def found():
+        return (await newcomer.read(None, [placed, unplaced])).owners
+
+    assert await eventually(found) == {placed: SMALL_CALL}
 
 
 async def test_a_replay_stops_where_redis_has_everything_and_revives_nothing_expired(redis_server):

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 
 from saar_router.memory._sessions.contract import SessionWrite
+from saar_router.memory._sessions.keys import _is_call_in_session
 from saar_router.memory.redis.store import RedisStore
 from saar_router.policy.state import Owner
 
@@ -42,6 +43,8 @@ class Journal:
             # An earlier record of a call, repeated after its successor, would pass for a rival.
             latest = {key: owner for key, owner in owners.items() if key not in seen}
             seen.update(latest)
+            # Without its rivals, such a record could pass for that of another branch's call.
+            latest = {key: owner for key, owner in latest.items() if not _is_call_in_session(key)}
             replies.append(
                 self._store.start_write(session, latest, at, any_version=True, retried=True)
             )

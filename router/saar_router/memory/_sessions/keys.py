@@ -29,6 +29,11 @@ def call_key(scope: str, call_id: str) -> str:
     return f"{scope}c{digest(call_id)}"
 
 
+def _is_call_in_session(key: str) -> bool:
+    """Whether `call_key` made it with a session's key for its scope."""
+    return "}sc" in key
+
+
 def place_scope(caller: str, place: str, session: str = "") -> str:
     """With a session's key, the scope is on that session's shard."""
     return f"{session}p{place[:16]}" if session else f"{{{digest(caller, place)}}}"
