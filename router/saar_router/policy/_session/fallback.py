@@ -31,7 +31,7 @@ def home_of(
     opinion: Opinion,
 ) -> Ref | None:
     """The pool that the session is owed, unless a reset or a free preference outranks it."""
-    if not is_displaced(session) or reset_of(situation.recall.now, route, policy, session):
+    if not is_displaced(session) or reset_of(situation, route, policy, session):
         return None
     home = next((ref for ref in refs if ref.name == session.home), None)
     is_free = opinion.urgent or POLICIES[policy].follows or not is_latched(route, session.home)

@@ -30,8 +30,12 @@ class Ruling:
     plan: Plan | None = None
 
 
-def reset_of(now: float, route: Route, policy: SessionPolicy, session: Session) -> Reason | None:
-    rules = route.rules
+def reset_of(
+    situation: Situation, route: Route, policy: SessionPolicy, session: Session
+) -> Reason | None:
+    rules, now = route.rules, situation.recall.now
+    if session.decision != route.name and _has_left_its_share(situation, session):
+        return Reason.DECISION_DRIFT
     if not POLICIES[policy].resets:
         return None
     if rules.decision_drift_reset and session.decision != route.name:
@@ -39,6 +43,12 @@ def reset_of(now: float, route: Route, policy: SessionPolicy, session: Session) 
     if now - session.last_used > rules.idle_timeout_seconds:
         return Reason.IDLE_RESET
     return None
+
+
+def _has_left_its_share(situation: Situation, session: Session) -> bool:
+    """A canary that is turned down lets go of its sessions, under every policy."""
+    earlier = situation.table.routes.get(session.decision)
+    return earlier is not None and earlier.matcher.leaves_out_of_share(situation.turn)
 
 
 def is_latched(route: Route, pool: str) -> bool:
@@ -53,9 +63,7 @@ def holding_reason(
     reason = traits.holds_loops if situation.turn.has_tool_results else traits.holds_user_turns
     if reason is None:
         return None
-    if reset_of(situation.recall.now, route, policy, session) or not is_latched(
-        route, session.pool
-    ):
+    if reset_of(situation, route, policy, session) or not is_latched(route, session.pool):
         return None
     return reason
 
@@ -71,7 +79,7 @@ def rule(
     """The first rule that fits."""
     if session is None:
         return Ruling(preferred, Reason.NEW_SESSION)
-    if reset := reset_of(situation.recall.now, route, policy, session):
+    if reset := reset_of(situation, route, policy, session):
         return Ruling(preferred, reset)
     current = next((ref for ref in candidates if ref.name == session.pool), None)
     if current is None:

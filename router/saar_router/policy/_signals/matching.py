@@ -110,6 +110,13 @@ class Matcher:
             for match in matches
         ]
         self.examples = [text for e in self._entries for part, _ in e for text in part.examples]
+        self._decision, self._shares = decision, [match.session_share for match in matches]
+
+    def leaves_out_of_share(self, turn: Turn) -> bool:
+        """Whether no request of this session can match, whatever it says."""
+        return bool(self._shares) and not any(
+            share is None or _is_in_share(turn, self._decision, share) for share in self._shares
+        )
 
     def holds(self, turn: Turn, similarities: Similarities | None) -> bool | None:
         """None when the answer turns on similarities that have not been measured."""

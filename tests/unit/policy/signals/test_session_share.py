@@ -43,3 +43,19 @@ def test_at_a_share_of_nothing_a_session_leaves_at_a_free_turn_only():
 
     assert decided(ended, session, has_tool_results=True).pool.name == "new"
     assert decided(ended, session).pool.name == "old"
+
+
+@pytest.mark.parametrize("rules", [{"policy": "Sticky"}, {"decisionDriftReset": False}])
+def test_a_session_leaves_an_ended_canary_although_the_next_decision_lists_its_pool(rules):
+    def table(share):
+        matches = [{"sessionShare": share, "keywords": ["fix"]}]
+        canary = decision("canary", "new", priority=1, matches=matches, session=rules)
+        main = decision("main", "old", "new", selector={"type": "Static"}, session=rules)
+        return table_of(pool("old"), pool("new"), canary, main)
+
+    session = decided(table(1), user_text="fix").session
+
+    assert decided(table(1), session, user_text="thanks").pool.name == "new"
+    assert decided(table(0), session, has_tool_results=True).pool.name == "new"
+    left = decided(table(0), session, user_text="fix")
+    assert (left.pool.name, left.reason) == ("old", "decision_drift")
