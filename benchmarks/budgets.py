@@ -92,25 +92,24 @@ def overshoot(site, loads, runs):
             )
 
 
-def cpu_cost(site, requests=1000, rounds=3):
+def cpu_cost(site, requests=100, rounds=9):
     site.dear.reset()
     router = Server(0, site.routers[0].process.pid, site.redis)
 
     def seconds():
         return router.cpu_seconds(), router.redis_cpu_seconds()
 
-    print("CPU for one request, in ms")
-    for name in ("free", "limited"):
-        costs = []
-        for _ in range(rounds):
+    costs = {"free": [], "limited": []}
+    for _ in range(rounds):
+        for name, found in costs.items():
             before = seconds()
             for _ in range(requests):
                 site.ask(name, user="ann").raise_for_status()
-            costs.append(
-                [(b - a) / requests * 1000 for a, b in zip(before, seconds(), strict=True)]
-            )
-        in_router, in_redis = map(statistics.median, zip(*costs, strict=True))
-        print(f"  {name}: router {in_router:.2f}, Redis {in_redis:.2f}")
+            found.append([(b - a) / requests for a, b in zip(before, seconds(), strict=True)])
+    print("CPU for one request, in ms")
+    for name, found in costs.items():
+        in_router, in_redis = map(statistics.median, zip(*found, strict=True))
+        print(f"  {name}: router {in_router * 1000:.2f}, Redis {in_redis * 1000:.2f}")
 
 
 def killed_router(site):
@@ -129,7 +128,7 @@ def killed_router(site):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=10)
+    parser.add_argument("--runs", type=int, default=5)
     parser.add_argument(
         "--traces", type=Path, help="recorded sessions, as token counts in .jsonl.gz"
     )
