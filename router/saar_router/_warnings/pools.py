@@ -12,6 +12,14 @@ def pool_warnings(pool: ModelPool, *, in_cluster: bool) -> Iterator[Finding]:
     if pool.spec.vllm and not pool.spec.adapter and not in_cluster:
         message = "a vllm pool has no endpoints outside a cluster"
         yield Finding(subject=key_of(pool), message=message)
+    # The API server writes the default in, so 1 may not have been asked for.
+    if pool.spec.autoscaling and pool.spec.replicas != 1:
+        yield Finding(
+            subject=key_of(pool),
+            field="spec.replicas",
+            message="has no effect beside autoscaling, whether a person or KEDA or an HPA sets it. "
+            "Remove one of the two; autoscaling.minReplicas keeps more replicas",
+        )
     price = pool.spec.price
     if not price.input or price.cached_input:
         return

@@ -12,6 +12,7 @@ from saar_router.cli.main import app
 from saar_router.policy.state import Session
 from saar_router.resources.files import FileLoad
 from saar_router.resources.parsing import parse_resource
+from tests.support import manifests
 from tests.support.deciding import decided, pool, table_of
 from tests.support.manifests import decision
 
@@ -83,6 +84,12 @@ def test_a_free_cache_gets_a_warning_unless_it_is_plainly_meant(
     for in_cluster, expected in ((False, in_a_file), (True, in_a_cluster)):
         found = warned(pool("a", price=price), in_cluster=in_cluster)
         assert [each.field for each in found] == ["spec.price.cachedInput"] * expected
+
+
+@pytest.mark.parametrize(("replicas", "fields"), [(1, []), (3, ["spec.replicas"])])
+def test_a_count_beside_autoscaling_gets_a_warning(warned, replicas, fields):
+    scaled = manifests.pool("a", vllm={}, replicas=replicas, autoscaling={"maxReplicas": 4})
+    assert [each.field for each in warned(scaled, in_cluster=True)] == fields
 
 
 @pytest.mark.parametrize("selector", [{}, {"type": "Classifier", **JUDGE}], ids=str)
