@@ -96,6 +96,9 @@ class Needs:
         readings = [each for r in ready if (each := self._readings[pool.name].get(r.id))]
         queue = self._dispatcher.queues.get(pool.name)
         queued = len(queue.admission.line) + queue.admission.peers.waiting if queue else 0
+        adapters = self._dispatcher.fleet.adapters.get(pool.name, ())
+        if any(not each.replicas and not each.load_failed for each in adapters):
+            queued = 0  # Turns wait for an adapter to load, which another replica would not hasten.
         meter.measure(len(ready), readings)
         meter.look(waiting_turns(readings, queued), now)
 
