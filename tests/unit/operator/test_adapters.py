@@ -12,6 +12,7 @@ from tests.unit.operator.snapshots import local, pod, snapshot, stored
 BASE = local(vllm={"maxAdapters": 1})
 SQL = stored(adapter_pool("sql", "qwen"))
 A, B = "uid-a.0", "uid-b.0"
+CRASHING = pod("a", ready=False, state={"waiting": {"reason": "CrashLoopBackOff"}})
 
 
 def report(*holders, **failures):
@@ -29,6 +30,7 @@ def report(*holders, **failures):
         ([pod("a"), pod("b", draining=True)], [report(A, B)], "AdapterLoaded", 1, "1 of 1"),
         ([pod("a"), pod("b")], [report(A, b="rank 64 > 16")], "LoadFailed", 1, "rank 64 > 16"),
         ([pod("a", ready=False)], [report()], "Starting", 0, "Its base qwen"),
+        ([CRASHING], [report()], "CrashLoop", 0, "kubectl logs --previous a -n saar"),
         ([pod("a")], [Report()], "Pending", 0, "router"),
         ([pod("a")], [None], "NoRouters", 0, "Routers load"),
     ],
@@ -42,6 +44,7 @@ def test_status_counts_only_the_replicas_that_hold_it(pods, reports, reason, hol
     assert (ready["reason"], status["readyReplicas"]) == (reason, holders)
     assert ready["status"] == str(reason == "AdapterLoaded")
     assert words in ready["message"]
+    assert "-n saar -n" not in ready["message"]
 
 
 def test_a_newcomer_does_not_take_the_place_of_a_published_adapter():

@@ -11,8 +11,8 @@ from saar_router.cluster._kube.kinds import Object
 LONGEST_MESSAGE = 1024
 """The most that an Event may hold."""
 
-_COMMAND = re.compile(r"\bkubectl (?!-n ).*")
-"""A command ends its message. Only one about another namespace than the object's names it."""
+_COMMAND = re.compile(r"\bkubectl (?!(.* )?-n ).*")
+"""A command ends its message. It gets the object's namespace, unless it names one."""
 
 
 def conditions_for(item: Object, verdicts: Mapping[str, Verdict], now: str) -> list[Condition]:
