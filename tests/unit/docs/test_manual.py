@@ -66,6 +66,8 @@ def whole(fragment):
         return {**head, "kind": "RoutingDecision", "spec": spec}
     if fragment.keys() & {"vllm", "queue", "autoscaling", "disruption", "supports"}:
         return {**head, "kind": "ModelPool", "spec": {"model": "any", "vllm": {}, **fragment}}
+    if "external" in fragment:
+        return {**head, "kind": "ModelPool", "spec": {"model": "any", **fragment}}
     return fragment
 
 
