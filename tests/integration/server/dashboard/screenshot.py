@@ -17,7 +17,7 @@ from tests.integration.server.dashboard.showcase import KEYS, showcase
 from tests.integration.test_demo import demo, read_until
 
 TRAFFIC_SECONDS = 240
-FLEET_HEIGHT = 1180
+FLEET_HEIGHT = 1219
 
 
 def capture(browser, address, key, awaited, file, **options):

@@ -137,8 +137,16 @@ def test_from_no_traffic_through_outages(page, new_backend, new_router, redis_se
     expect(section(page, "No traffic yet")).to_contain_text(f"{router.url}/v1/chat/completions")
     assert row(page, "Pools", "constructor")["Health"].startswith("up")
 
+    def views_say(*answers):
+        for view, answer in zip(("Fleet", "Spend", "Outcomes"), answers, strict=True):
+            page.get_by_role("link", name=view).click()
+            after_refresh(page, page.get_by_text(answer))
+        page.get_by_role("link", name="Overview").click()
+
+    views_say("No turn was served", "No call was made", "No sessions in this period")
     agent = Agent(router, session="first")
     agent.say("hi")
+    views_say("take longest to begin on constructor", "Spend a day, by pool", "No ratings yet")
     link = section(page, "Recent sessions").get_by_role("link", name="first")
     after_refresh(page, link)
     expect(page.locator(".tiles")).to_contain_text("No token had a price")

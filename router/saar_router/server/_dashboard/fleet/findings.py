@@ -45,11 +45,10 @@ def _about_load(pool: PoolView) -> Iterator[str]:
 
 
 def _about_size(pool: PoolView) -> Iterator[str]:
-    serving = _serving(pool)
-    if (wanted := pool.wanted_replicas) and wanted > max(1, serving):
-        is_capped = pool.max_replicas is not None and wanted > pool.max_replicas
-        limit = f", and maxReplicas is {pool.max_replicas}" if is_capped else ""
-        yield f"It needs {wanted} replicas, but has {serving} up{limit}."
+    serving, wanted, most = _serving(pool), pool.wanted_replicas or 0, pool.max_replicas
+    if most and wanted > max(1, serving):
+        limit = f", and maxReplicas is {most}" if wanted > most else ""
+        yield f"Autoscaling asks for {wanted} replicas, but it has {serving} up{limit}."
 
 
 def _about_pace(pool: PoolView) -> Iterator[str]:

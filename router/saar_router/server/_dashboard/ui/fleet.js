@@ -84,7 +84,7 @@ function poolCard(name, pool) {
       el(
         "dl.facts",
         figure("Replicas up", `${up} of ${pool.replicas.length}`),
-        figure("Replicas needed", known(pool.wanted_replicas, whole)),
+        figure("Autoscaling asks for", pool.max_replicas && known(pool.wanted_replicas, whole)),
         figure("In flight", whole(pool.in_flight)),
         figure("Waiting", known(pool.waiting, whole)),
         figure("KV cache needed", known(pool.kv_capacity_tokens, (all) => `${percent(pool.kv_demand_tokens, all)} of ${tokens(all)}`)),
