@@ -107,9 +107,9 @@ def test_a_team_spends_its_budget_and_moves_down(reader, pools):
 def test_a_canary_gets_a_tenth_of_the_sessions_and_a_fair_comparison(reader):
     page = GUIDES / "new-model.md"
     reader.follow(page, "Start a canary")
-    served = {f"s{n}": say(reader, f"s{n}")["x-vsr-selected-model"] for n in range(60)}
+    served = {f"s{n}": say(reader, f"s{n}")["x-vsr-selected-model"] for n in range(100)}
     tried = [session for session, pool in served.items() if pool == "new-model"]
-    assert 3 <= len(tried) <= 10
+    assert 5 <= len(tried) <= 15
 
     for session in served.keys() - {tried[0]}:
         rating = {"session_id": session, "success": session in tried}

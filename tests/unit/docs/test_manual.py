@@ -52,7 +52,8 @@ def test_pages_that_other_files_name_exist():
     folders = ("router", "operator", "charts", "examples", "benchmarks", "demo", "tests", "tools")
     files = [file for folder in folders for file in (REPO / folder).rglob("*")]
     texts = [read(file) for file in files if file.suffix in (".py", ".yaml", ".txt", ".tpl")]
-    named = {name for text in texts for name in re.findall(r"(?<![/:] )\bdocs/[\w/-]+\.md", text)}
+    # After a colon stands a page of another project, as a source.
+    named = {name for text in texts for name in re.findall(r"(?<!: )\bdocs/[\w/-]+\.md", text)}
 
     assert "docs/clients.md" in named
     assert [name for name in named if not (REPO / name).exists()] == []
