@@ -31,6 +31,8 @@ class Attempt:
     name: str
     router: str
     sent_at: float
+    since: float
+    """When the turn that it continues was sent."""
     ended_at: float = 0.0
     route: str = ""
     outcome: str = "served"
@@ -111,16 +113,15 @@ class Agent:
     async def _turn(self, path: str, body: Json, locked: bool, branch: str = "") -> Json:
         await asyncio.sleep(self._random.uniform(0, 0.3))
         deadline = time.monotonic() + _PATIENCE_SECONDS
+        since = self._last_sent_at.get(branch, 0)
         while True:
             name, router = (
                 f"{self._name}{branch}/{len(self.attempts)}",
                 self._random.choice(self._routers),
             )
-            self.attempts.append(attempt := Attempt(name, router, time.monotonic()))
+            self.attempts.append(attempt := Attempt(name, router, time.monotonic(), since))
             try:
-                outcome = await self._attempt(
-                    attempt, path, body, self._last_sent_at.get(branch, 0)
-                )
+                outcome = await self._attempt(attempt, path, body)
             except TimeoutError:
                 outcome = "gave up waiting"
             except aiohttp.ClientError:
@@ -138,8 +139,8 @@ class Agent:
                 raise Stuck(outcome)
             await asyncio.sleep(self._random.uniform(0.1, 0.5))
 
-    async def _attempt(self, attempt: Attempt, path: str, body: Json, since: float) -> Json | str:
-        """The reply, or what went wrong. The turn that it continues was sent at `since`."""
+    async def _attempt(self, attempt: Attempt, path: str, body: Json) -> Json | str:
+        """The reply, or what went wrong."""
         stream = self._random.random() < 0.5
         async with self._http.post(
             f"{attempt.router}/v1/{path}",
@@ -147,7 +148,7 @@ class Agent:
             headers={"x-saar-demand": f"{self._random.random():.2f}", **self._headers},
             timeout=aiohttp.ClientTimeout(total=STALL_SECONDS * 0.75),
         ) as response:
-            span = (since, time.monotonic())
+            span = (attempt.since, time.monotonic())
             reason = response.headers.get("x-saar-reason")
             attempt.route = f"{response.headers.get('x-vsr-selected-model')} {reason}"
             self._tally.downgrades += reason == "budget_downgrade"

@@ -40,6 +40,8 @@ class Result:
     """Each unmarked attempt that reached the wrong pool or replica, after those that led to it."""
     guesses: int
     wrong_guesses: int
+    unseen_guesses: int
+    """Moves whose client left before any header came, and which count as wrong guesses."""
     contested_guesses: int
     """Those at a call that two pools had made, since its turn was resent."""
     resends: int
@@ -87,6 +89,7 @@ async def soak(folder: Path, *, turns: int, concurrency: int, seed: int) -> Resu
         tally, numbers = Tally(), count()
         faults = Faults(seed, routers, redis, database, backends)
         violations: list[list[Attempt]] = []
+        unseen: set[str] = set()
         router_samples: list[int] = []
         redis_samples: list[int] = []
 
@@ -117,6 +120,10 @@ async def soak(folder: Path, *, turns: int, concurrency: int, seed: int) -> Resu
                 agent = Agent(number, seed, http, routers.urls, tally, callers.headers_of(number))
                 await agent.run()
                 spend.note(agent.attempts, backends, routers.kills)
+                for attempt in agent.attempts:
+                    if attempt.name in backends.strays and not attempt.route:
+                        unseen.add(attempt.name)
+                        tally.guesses[attempt.name] = attempt.since, attempt.ended_at
                 violations.extend(
                     agent.attempts[: index + 1][-_ATTEMPTS_SHOWN:]
                     for index, attempt in enumerate(agent.attempts)
@@ -143,6 +150,7 @@ async def soak(folder: Path, *, turns: int, concurrency: int, seed: int) -> Resu
         lock_violations=[[_describe(a, faults.played) for a in story] for story in violations],
         guesses=len(tally.guesses),
         wrong_guesses=len(backends.strays & tally.guesses.keys()),
+        unseen_guesses=len(unseen),
         contested_guesses=len(tally.guesses) - len(losses),
         resends=len(tally.resends),
         unexplained_losses=list(_unexplained(losses | tally.resends, faults.played)),

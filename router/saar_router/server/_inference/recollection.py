@@ -219,14 +219,15 @@ class Recollection:
         if request.last_reasoning and choice.pool.name == self._reasoning_refused_by:
             # The reply may bring no reasoning of its own to carry the mark.
             issued.append((Issued.REASONING, request.last_reasoning))
-        finished = passage.reply.ended and not passage.reply.error
+        # A whole reply is cut short too when its client hangs up during the write before it.
+        finished = passage.reply.ended and not (passage.reply.error or is_cut_short)
         owners: dict[str, Owner] = {}
         for kind, name in issued:
             if kind is Issued.TOOL_CALL:
                 records = self._call_records(choice, name)
-                if not finished and ownership.may_be_resent_elsewhere(choice):
+                if ownership.may_be_resent_elsewhere(choice):
                     self._unfinished_calls |= records
-                    records = self._as_unfinished(records, broken=False)
+                    records = records if finished else self._as_unfinished(records, broken=False)
                 owners |= records
             elif kind is Issued.REASONING:
                 foreign = self.foreign_reasoning(choice)
