@@ -14,10 +14,11 @@ from benchmarks.performance.hand_written import hand_written
 from benchmarks.performance.load import FailedResponse
 from benchmarks.performance.neighbours import neighbours
 from benchmarks.performance.servers import Bench
+from benchmarks.performance.stores import stores
 from benchmarks.performance.workloads import WORKLOADS
 from demo.processes import StartError
 
-_PARTS = ("peers", "bodies", "neighbours", "streams", "sessions", "hand-written")
+_PARTS = ("peers", "bodies", "neighbours", "streams", "sessions", "stores", "hand-written")
 
 
 def _options() -> argparse.Namespace:
@@ -61,6 +62,8 @@ def main() -> None:
         growth.open_streams()
     if "sessions" in options.parts:
         growth.session_counts(repeats, seconds)
+    if "stores" in options.parts:
+        stores(repeats * seconds, options.also)
     if "hand-written" in options.parts:
         hand_written(repeats, seconds)
 

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Self, cast
+from zlib import crc32
 
 import httptools
 
@@ -21,6 +22,10 @@ _HEAD = (
     "authorization: Bearer {key}\r\nanthropic-version: 2023-06-01\r\nx-session-id: {session}\r\n"
     "x-saar-user: ada\r\ncontent-type: application/json\r\ncontent-length: {length}\r\n\r\n"
 )
+
+
+def key_of(caller: int) -> str:
+    return f"{API_KEY}-{caller}" if caller else API_KEY
 
 
 class FailedResponse(Exception):
@@ -63,7 +68,8 @@ class Client(asyncio.Protocol):
 
     def send(self, workload: Workload, session: str) -> asyncio.Future[Response]:
         body = workload.body
-        head = _HEAD.format(path=workload.path, key=API_KEY, session=session, length=len(body))
+        key = key_of(crc32(session.encode()) % workload.callers)
+        head = _HEAD.format(path=workload.path, key=key, session=session, length=len(body))
         self.response = Response(time.perf_counter())
         self._ended = asyncio.get_running_loop().create_future()
         self.transport.writelines((head.encode(), body))

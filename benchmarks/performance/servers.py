@@ -18,11 +18,12 @@ from typing import Self
 
 from benchmarks.performance import programs
 from benchmarks.performance.backend import MODEL
-from benchmarks.performance.load import API_KEY
+from benchmarks.performance.load import API_KEY, key_of
 from demo.processes import free_port, running
 from tests.support.postgres import PostgresServer
-from tests.support.redis import RedisServer
+from tests.support.redis import Cluster, RedisServer
 
+CALLERS = 60
 _SAAR = Path(sys.executable).with_name("saar")
 _CONFIGS = Path(__file__).with_name("configs")
 _SWITCHYARD_MAIN = """
@@ -48,6 +49,7 @@ class Server:
     port: int
     pid: int
     redis: RedisServer | None = None
+    postgres: PostgresServer | None = None
 
     def cpu_seconds(self) -> float:
         # The id of a process's CPU clock, as clock_getcpuclockid(3) makes it on Linux.
@@ -73,7 +75,7 @@ class Bench(ExitStack):
         self.callback(os.sched_setaffinity, 0, cores)
         _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-        self._folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
+        self.folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
         port = free_port()
         command = [sys.executable, "-m", "benchmarks.performance.backend", port]
         with ExitStack() as on_failure:
@@ -86,7 +88,9 @@ class Bench(ExitStack):
         self,
         *,
         with_redis: bool = True,
+        cluster: Cluster | None = None,
         everything: bool = False,
+        with_database: bool = True,
         more_manifests: Sequence[str] = (),
         program: Path = _SAAR,
     ) -> Server:
@@ -96,15 +100,22 @@ class Bench(ExitStack):
         queue = "queue: {maxWaitSeconds: 120}" if everything else ""
         for name in ("saar.yaml", *more_manifests):
             command += ["-f", self._config(name, port, queue=queue)]
-        postgres = self.enter_context(PostgresServer()) if everything else None
+        if everything:
+            command += self._callers(port, CALLERS if cluster else 1)
+        postgres = self.enter_context(PostgresServer()) if everything and with_database else None
         if postgres:
-            (keys := self._folder / "keys").write_text(f"benchmark:{API_KEY}\n")
-            command += ["-f", self._config("caller.yaml", port), "--api-keys-file", keys]
             command += ["--database-url", postgres.url()]
-        redis = self.enter_context(RedisServer(self._folder)) if with_redis else None
-        if redis:
-            command += ["--redis-url", redis.url]
-        return Server(port, self._start("saar", command, port, "/ready").pid, redis)
+        redis = self.enter_context(RedisServer(self.folder)) if with_redis and not cluster else None
+        if store := cluster or redis:
+            command += ["--redis-url", store.url]
+        return Server(port, self._start("saar", command, port, "/ready").pid, redis, postgres)
+
+    def _callers(self, port: int, count: int) -> list[object]:
+        keys, manifests = self.folder / "keys", self.folder / f"{port}-callers.yaml"
+        numbers, caller = range(count), Template((_CONFIGS / "caller.yaml").read_text())
+        keys.write_text("".join(f"team-{number}:{key_of(number)}\n" for number in numbers))
+        manifests.write_text("---\n".join(caller.substitute(number=number) for number in numbers))
+        return ["-f", manifests, "--api-keys-file", keys]
 
     def module(self, name: str, *arguments: str) -> Server:
         """A server of the benchmark's own, which takes its port first."""
@@ -148,19 +159,19 @@ class Bench(ExitStack):
     def nginx(self) -> Server:
         port = free_port()
         config = self._config("nginx.conf", port)
-        command = [programs.nginx_program(), "-p", self._folder, "-c", config, "-e", "stderr"]
+        command = [programs.nginx_program(), "-p", self.folder, "-c", config, "-e", "stderr"]
         return self._start("nginx", command, port, "/v1/models")
 
     def _config(self, name: str, port: int, **more: str) -> Path:
-        template, file = Template((_CONFIGS / name).read_text()), self._folder / f"{port}-{name}"
+        template, file = Template((_CONFIGS / name).read_text()), self.folder / f"{port}-{name}"
         text = template.substitute(
             more,
             backend=f"127.0.0.1:{self.backend.port}",
             port=port,
             model=MODEL,
             key=API_KEY,
-            user=self._folder.owner(),
-            group=self._folder.group(),
+            user=self.folder.owner(),
+            group=self.folder.group(),
         )
         file.write_text(text)
         return file
@@ -177,7 +188,7 @@ class Bench(ExitStack):
     ) -> Server:
         pinned = ["taskset", "-c", self._router_core if core is None else core, *command]
         # No proxy setting, provider key or SAAR_ variable of the user's reaches a server.
-        bare = {"PATH": os.environ["PATH"], "HOME": str(self._folder), **(env or {})}
-        url, log = f"http://127.0.0.1:{port}{ready_path}", self._folder / f"{name}-{port}.log"
+        bare = {"PATH": os.environ["PATH"], "HOME": str(self.folder), **(env or {})}
+        url, log = f"http://127.0.0.1:{port}{ready_path}", self.folder / f"{name}-{port}.log"
         process = self.enter_context(running(list(map(str, pinned)), url, log, env=bare))
         return Server(port, process.pid)

@@ -32,6 +32,8 @@ class Workload:
     """The x-saar-reason that shows that SAAR did the work which the name promises."""
     opening: "Workload | None" = None
     """Each session's first turn, where repeating this one would not do."""
+    callers: int = 1
+    """Its sessions are divided among this many API keys."""
 
     @cached_property
     def streams(self) -> bool:

@@ -1,11 +1,11 @@
 """Fills in a turn's trace, and gives the response headers that summarise it."""
 
 import re
-import secrets
 import time
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
+from saar_router._random_hex import random_hex
 from saar_router.memory._ledger.trace import Candidate, LeftOut, Trace
 from saar_router.policy._session.fallback import is_displaced
 from saar_router.policy._session.free_turn import phase_of
@@ -23,7 +23,7 @@ _TRACEPARENT = re.compile(r"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
 
 def replay_id(turn: Turn) -> str:
     """It ends in its session's name, so that a rating finds the session with no index of turns."""
-    unique = secrets.token_hex(4 if turn.family else 4 + FAMILY_LENGTH // 2)
+    unique = random_hex(8 if turn.family else 8 + FAMILY_LENGTH)
     return f"{time.time_ns() // 1000:013x}{unique}{turn.family}"
 
 

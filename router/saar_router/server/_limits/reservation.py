@@ -2,11 +2,11 @@
 
 import asyncio
 import random
-import secrets
 import time
 from collections import Counter
 from dataclasses import dataclass, field
 
+from saar_router._random_hex import random_hex
 from saar_router.memory._accounts.account import Account
 from saar_router.memory._accounts.contract import WHOLE_CALLER, Answer, Ask, Hold, Obstacle
 from saar_router.memory._ledger.trace import Trace
@@ -49,7 +49,7 @@ class Reservation:
         self._user = user
         self._terms = terms = caller.account.terms
         span = caller.account.span_at(time.time())
-        self._hold = Hold(id=secrets.token_hex(8), budgets=terms.budgets_for(user), span=span)
+        self._hold = Hold(id=random_hex(16), budgets=terms.budgets_for(user), span=span)
         self._forecasts: dict[str, tuple[Size, int]] = {}
         self._cleared: int | None = None
         """The most that the account has let it reserve. None before it is admitted."""
