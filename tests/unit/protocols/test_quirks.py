@@ -123,7 +123,7 @@ def test_openai_gets_a_long_call_id_of_responses_shortened_in_call_and_output():
     api_rules.openai_responses(sent_to("OpenAI", request_of("responses", call, output)))
 
 
-@pytest.mark.parametrize("provider", [None, *set(Provider) - {Provider.MISTRAL}])
+@pytest.mark.parametrize("provider", [None, *sorted(set(Provider) - {Provider.MISTRAL})])
 @pytest.mark.parametrize("client", EVERY_API)
 def test_a_history_that_fits_keeps_its_bytes(provider, client):
     request = request_of(client, QUESTION, {"role": "user", "content": "é"})
