@@ -21,6 +21,7 @@ SWAPS = {
 # Whatever needs a pod only has its words checked. A wait must find what it waits for.
 STAND_INS = """
 docker() { :; }
+git() { echo 1a2b3c4; }
 claude() { :; }
 helm() { if [ "$1" = test ]; then command helm "$@" --help; else command helm "$@"; fi; }
 kubectl() {
