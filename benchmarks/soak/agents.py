@@ -155,7 +155,8 @@ class Agent:
             if response.status == 429:
                 code = (await response.json())["error"]["code"]
                 if code == "insufficient_quota":
-                    raise OutOfBudget
+                    is_due = not self._headers["authorization"].endswith("ample")
+                    raise OutOfBudget if is_due else Stuck("refused with money left")
                 return f"status 429, {code}"
             if reason in GUESSES:
                 self._tally.guesses[attempt.name] = span

@@ -27,7 +27,7 @@ _PERSISTENCE = ("appendonly yes", "appendfsync no")
 _PARTS = 10
 _ATTEMPTS_SHOWN = 8
 _LEVEL_FROM_TURNS = 50_000
-_LEVEL_TOLERANCE = 1.1
+_LEVEL_TOLERANCES = {"router_mib": 1.03, "redis_mib": 1.1}
 
 
 @dataclass(kw_only=True)
@@ -67,7 +67,7 @@ class Result:
         failed = [name for name in names if getattr(self, name)]
         failed += [] if self.spend.adds_up else ["spend"]
         if self.turns >= _LEVEL_FROM_TURNS:
-            failed += [n for n in ("router_mib", "redis_mib") if _still_grows(getattr(self, n))]
+            failed += [n for n, by in _LEVEL_TOLERANCES.items() if _has_grown(getattr(self, n), by)]
         return failed
 
 
@@ -187,5 +187,5 @@ def _peaks(samples: list[int]) -> list[float]:
     return [round(max(samples[a:b], default=0) / 2**20, 1) for a, b in pairwise(bounds)]
 
 
-def _still_grows(peaks: list[float]) -> bool:
-    return max(peaks[-2:]) > _LEVEL_TOLERANCE * max(peaks[:-2])
+def _has_grown(peaks: list[float], factor: float) -> bool:
+    return peaks[-1] > factor * max(peaks[:-3])

@@ -9,7 +9,7 @@ from saar_router.memory._sessions.journal import Journal
 from saar_router.memory.redis.client import Client
 from saar_router.memory.redis.store import RedisStore
 from saar_router.memory.redis.url import parse_redis_url
-from tests.support.records import CALL, KEY, LARGE, SMALL, eventually, read_shared, state
+from tests.support.records import CALL, KEY, LARGE, SMALL, eventually, read_shared, state, stored
 
 SMALL_CALL, LARGE_CALL = replace(SMALL, claimants=1), replace(LARGE, claimants=1)
 
@@ -30,8 +30,8 @@ async def test_another_router_finds_the_lost_records_at_its_first_try(connect, r
     for number in range(350):
         await writer.write(None, {f"{{{number}}}id": SMALL})
     await lose(redis_server)
-    snapshot = await reader.read(KEY, [CALL])
-    assert (snapshot.session.pool, snapshot.owners) == ("large", {CALL: LARGE_CALL})
+    assert (await reader.read(KEY, [CALL])).owners == {CALL: LARGE_CALL}
+    await stored(reader, "large")
 
 
 async def test_a_repeated_write_undoes_no_later_one_and_invents_no_rival(connect, redis_server):
@@ -61,6 +61,30 @@ async def test_a_call_is_restored_only_at_its_place(connect, redis_server):
         return (await newcomer.read(None, [placed, unplaced])).owners
 
     assert await eventually(found) == {placed: SMALL_CALL}
+
+
+async def test_a_restored_call_keeps_its_rival(connect, redis_server):
+    (writer, _), (reader, _) = connect(redis_server.url), connect(redis_server.url)
+    await reader.read(KEY, [])
+    for call in (SMALL_CALL, LARGE_CALL):
+        await writer.write(None, {CALL: call})
+    await lose(redis_server)
+    assert (await reader.read(None, [CALL])).owners[CALL].claimants == 2
+
+
+async def test_a_replay_waits_out_refusals_and_revives_no_write_that_lost_a_race(redis_server):
+    store = RedisStore(Client(parse_redis_url(redis_server.url)), 600)
+    await store.write(state("large", "winner"), {})
+    await store.start_write(state("small", "loser", at=2), {CALL: SMALL}, at=2)
+    journal = Journal(store, 100, ttl_seconds=2000)
+    journal.writes.append((2, state("small", "loser", at=2), {CALL: SMALL}))
+    journal.writes.append((3, None, {"{lost}id": SMALL}))
+    with redis_server.out_of_memory():
+        replay = asyncio.create_task(journal.replay(now=10, sure_before=5))
+        await asyncio.sleep(0.3)
+    assert await replay == 1
+    assert (await store.read(KEY, [])).session.pool == "large"
+    await store.close()
 
 
 async def test_a_replay_stops_where_redis_has_everything_and_revives_nothing_expired(redis_server):

@@ -11,6 +11,9 @@ from saar_router.policy.state import Owner
 
 MOST_WRITES = 20_000
 _ROUND_SIZE = 100
+# A cluster's shard refuses all commands for the first two seconds after its restart.
+_MOST_PAUSES = 50
+_PAUSE_SECONDS = 0.2
 
 Write = tuple[float, SessionWrite | None, Mapping[str, Owner]]
 
@@ -29,28 +32,41 @@ class Journal:
         """
         writes = [write for write in reversed(self.writes) if write[0] > now - self._ttl]
         seen: set[str] = set()
-        restored = 0
+        restored = pauses = 0
         for start in range(0, len(writes), _ROUND_SIZE):
-            lacked = await self._repeat(writes[start : start + _ROUND_SIZE], seen)
+            unsent = [_latest_of(write, seen) for write in writes[start : start + _ROUND_SIZE]]
+            lacked, unsent = await self._repeat(unsent)
+            # What a dead shard lacks is made up for when it returns, or its replica takes over.
+            while unsent and pauses < _MOST_PAUSES:
+                await asyncio.sleep(_PAUSE_SECONDS)
+                more, unsent = await self._repeat(unsent)
+                lacked, pauses = lacked + more, pauses + 1
             restored += lacked
             if not lacked and writes[start][0] < sure_before:
                 break
         return restored
 
-    async def _repeat(self, writes: Sequence[Write], seen: set[str]) -> int:
-        replies = []
-        for at, session, owners in writes:
-            # An earlier record of a call, repeated after its successor, would pass for a rival.
-            latest = {key: owner for key, owner in owners.items() if key not in seen}
-            seen.update(latest)
-            # Without its rivals, such a record could pass for that of another branch's call.
-            latest = {key: owner for key, owner in latest.items() if not _is_call_in_session(key)}
-            replies.append(
-                self._store.start_write(session, latest, at, any_version=True, retried=True)
-            )
-        lacked = 0
-        for reply in await asyncio.gather(*replies, return_exceptions=True):
-            # What a dead shard lacks is made up for when it returns, or its replica takes over.
-            if not isinstance(reply, BaseException):
-                lacked += sum(reply) if isinstance(reply, list) else reply
+    async def _repeat(self, writes: Sequence[Write]) -> tuple[int, list[Write]]:
+        """How many owners Redis lacked, and the writes that it refused."""
+        outcomes = await asyncio.gather(*map(self._write, writes), return_exceptions=True)
+        refused = [w for w, n in zip(writes, outcomes, strict=True) if not isinstance(n, int)]
+        return sum(n for n in outcomes if isinstance(n, int)), refused
+
+    async def _write(self, write: Write) -> int:
+        at, session, owners = write
+        reply = await self._store.start_write(None, owners, at, retried=True)
+        lacked: int = sum(reply) if isinstance(reply, list) else reply
+        # If Redis had this write, a session under another version has won a race against it.
+        await self._store.start_write(session, {}, at, any_version=lacked > 0, retried=True)
         return lacked
+
+
+def _latest_of(write: Write, seen: set[str]) -> Write:
+    """An earlier record of a call, repeated after its successor, would pass for a rival.
+
+    One without a place could, without its rivals, pass for that of another branch's call.
+    """
+    at, session, owners = write
+    wanted = [key for key in owners if key not in seen and not _is_call_in_session(key)]
+    seen.update(wanted)
+    return at, session, {key: owners[key] for key in wanted}

@@ -154,7 +154,7 @@ class ResilientMemory:
             self._backlog.remove(latest, owners)
         any_version = latest is not None and self._is_detached(latest.key)
         now = self._now()
-        self._journal.writes.append((now, latest, owners))
+        self._journal.writes.append((now, latest, self._mirror.as_kept(owners)))
         writing = self._store.start_write(session, owners, now, any_version=any_version)
         self._writing.add(writing)
         writing.add_done_callback(partial(self._after_write, latest, owners, now, finished))

@@ -131,7 +131,8 @@ class SpreadLedger:
         usable = [random.choice(spare) if part.is_behind else part for part in self._parts]
         for trace in batch.traces:
             run = next(self._dealt) // _TRACES_IN_A_RUN
-            shares[usable[run % self._trace_parts]].traces.append(trace)
+            spaced = run % self._trace_parts * len(SCOPES) // self._trace_parts
+            shares[usable[spaced]].traces.append(trace)
         for table, amounts in batch.counts.items():
             if table == TOTALS:
                 for field, amount in amounts.items():

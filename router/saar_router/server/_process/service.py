@@ -150,6 +150,9 @@ class Service:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         async with AsyncExitStack() as stack:
+            # It closes last, since a silent receiver must not hold up the writing of spend.
+            if self._tracing:
+                stack.push_async_callback(asyncio.to_thread, self._tracing.close)
             for resource in (self.client, self.ledger, self.memory, self.queues):
                 stack.push_async_callback(resource.close)
             stack.push_async_callback(self.limits.close)
@@ -158,8 +161,6 @@ class Service:
                 stack.push_async_callback(self.database.close)
                 self.tasks.spawn(self.database.run())
             stack.push_async_callback(self.outcomes.close)
-            if self._tracing:
-                stack.push_async_callback(asyncio.to_thread, self._tracing.close)
             stack.push_async_callback(self.tasks.stop)
             stack.push_async_callback(self._flush)
             await self.loader.follow_sources(self.tasks)
