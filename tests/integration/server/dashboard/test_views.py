@@ -243,6 +243,15 @@ def test_every_view_is_accessible_and_fits(page, site, scheme, width):
         audit(page, width)
 
 
+def test_the_dates_can_be_read_on_a_phone(page, site):
+    page.set_viewport_size({"width": 390, "height": 800})
+    sign_in(page, site, address="/ui#spend")
+
+    field = page.locator('input[type="date"]:visible').first
+    expect(field).to_be_visible()
+    assert field.bounding_box()["width"] > 120
+
+
 def test_the_tables_show_without_the_chart_library(page, site):
     def kind(route):
         return "text/css" if route.request.url.endswith(".css") else "text/javascript"
