@@ -24,7 +24,7 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: install ## SAAR beside Switchyard, vllm-router, LiteLLM and nginx; about 17 minutes
+bench: install ## SAAR beside other routers and nginx; about 25 minutes
 	$(BIN)/python -m benchmarks.performance $(ARGS)
 
 bench-fleet: install ## Routers on a simulated GPU pool; ARGS starts with a file of traces
