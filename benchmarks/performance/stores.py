@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import cycle
 from pathlib import Path
@@ -49,17 +50,14 @@ def _row(name: str, seconds: float, **options: object) -> list[str]:
 def _cpu_seconds(cluster: Cluster, postgres: PostgresServer | None) -> list[float]:
     used = [server.client.info("cpu") for server in cluster.servers]
     shards = [each["used_cpu_sys"] + each["used_cpu_user"] for each in used]
-    return [*shards, _of_process_tree(postgres.pid) if postgres else 0]
+    return [*shards, _of_processes(postgres.pids()) if postgres else 0]
 
 
-def _of_process_tree(pid: int) -> float:
+def _of_processes(pids: Sequence[int]) -> float:
     """With the children that have ended, which Linux adds to their parent's account."""
     ticks = 0
-    for stat in Path("/proc").glob("[0-9]*/stat"):
-        try:
-            fields = stat.read_text().rpartition(")")[2].split()
-        except OSError:
-            continue
-        if pid in (int(stat.parent.name), int(fields[1])):
+    for pid in pids:
+        with suppress(OSError):
+            fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
             ticks += sum(map(int, fields[11:15]))
     return ticks / os.sysconf("SC_CLK_TCK")

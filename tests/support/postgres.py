@@ -63,10 +63,6 @@ class PostgresServer:
         eventually(lambda: self._process.poll() is not None or self._answers(), seconds=120)
         assert self._process.poll() is None, log.read_text()
 
-    @property
-    def pid(self):
-        return self._process.pid
-
     def stop(self):
         """As in a crash: connections are cut, and the next start recovers from the log."""
         self._process.send_signal(signal.SIGQUIT)
