@@ -344,14 +344,17 @@ def test_an_eviction_drains_sessions_and_the_budget_keeps_the_last_replica(saar)
     finally:
         saar.cluster.kubectl("uncordon", "--selector=kubernetes.io/hostname")
     traffic.assert_undisturbed()
+    eventually(lambda: status(saar, "deployment/large")["readyReplicas"] == 2)
 
 
 def test_uninstalling_leaves_nothing_behind_even_when_the_operator_goes_first(saar):
     cluster = saar.cluster
     saar.stop_client()
-    cluster.kubectl("delete", "--ignore-not-found", "serviceaccount/reader", "configmap/notes")
     cluster.helm("uninstall", "saar", "--wait")
     cluster.kubectl("delete", "modelpools,routingdecisions", "--all", "--timeout=30s")
+    # A kubelet waits two minutes for a starting pod's missing volume, even once the pod is deleted.
+    eventually(lambda: not cluster.kubectl("get", "pods", "-o", "name"))
+    cluster.kubectl("delete", "--ignore-not-found", "serviceaccount/reader", "configmap/notes")
 
     kinds = "all,saar,secrets,configmaps,pvc,serviceaccounts,roles,rolebindings,networkpolicies,pdb"
     of_every_namespace = {"configmap/kube-root-ca.crt", "serviceaccount/default"}
