@@ -13,7 +13,7 @@ from saar_router.policy._session import ownership
 from saar_router.policy._session.ownership import Soundness
 from saar_router.policy._settling.reply import ReplyFacts
 from saar_router.policy._settling.settle import session_after
-from saar_router.policy.outcome import Choice
+from saar_router.policy.outcome import Cause, Choice
 from saar_router.policy.state import Owner, Recall, Session
 from saar_router.policy.turn import Turn
 from saar_router.protocols._call_ids import PLAIN_ID
@@ -39,6 +39,11 @@ def unknown_state() -> ApiError:
         "without previous_response_id, conversation or item references.",
         param="previous_response_id",
     )
+
+
+def memory_lost() -> ApiError:
+    message = "Session memory is unreachable, so the owner of this turn is unknown. Retry shortly."
+    return ApiError(503, Cause.MEMORY_LOST, message)
 
 
 class Recollection:
@@ -83,7 +88,8 @@ class Recollection:
             self._odd_id_pools = {owners[key].pool for key in odd_keys if key in owners}
         for anyones_key, own_key in own_keys.items():
             if anyones_key in owners and own_key not in owners:
-                raise unknown_state()
+                # The two records are written apart, so one may still be in a router's backlog.
+                raise memory_lost() if snapshot.degraded else unknown_state()
         self._version, self._read_at = snapshot.version, time.monotonic()
         self._soundness = Soundness(snapshot.now, snapshot.degraded, snapshot.intact_since)
         self._reasoning_owner = _first(owners, reasoning_keys)

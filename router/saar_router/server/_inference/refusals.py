@@ -3,7 +3,7 @@
 from saar_router.policy.outcome import Cause, Refusal
 from saar_router.policy.situation import Situation
 from saar_router.protocols.errors import INSUFFICIENT_QUOTA, ApiError, context_overflow
-from saar_router.server._inference.recollection import unknown_state
+from saar_router.server._inference.recollection import memory_lost, unknown_state
 from saar_router.server._limits.errors import budget_spent
 
 
@@ -66,8 +66,7 @@ def explain(refusal: Refusal, situation: Situation) -> ApiError:
             assert situation.spent
             return budget_spent(situation.spent, turn.caller, turn.user)
         case Cause.MEMORY_LOST:
-            message = "Session memory is unreachable, so the owner of this turn is unknown."
-            return ApiError(503, cause, message + " Retry shortly.")
+            return memory_lost()
         case Cause.UNAVAILABLE:
             state = "has no endpoints" if pool and not pool.replicas else "is unavailable"
             held = " This turn is locked to it." if refusal.lock else ""

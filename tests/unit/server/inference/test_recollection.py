@@ -1,8 +1,15 @@
 import json
 
+import pytest
+
+from saar_router.memory._sessions import keys
+from saar_router.memory._sessions.contract import Snapshot
 from saar_router.memory._sessions.local import LocalMemory
+from saar_router.policy.state import Owner
 from saar_router.policy.turn import Turn
+from saar_router.protocols.errors import ApiError
 from saar_router.protocols.passage import Passage
+from saar_router.protocols.replies.base import Issued
 from saar_router.protocols.requests import parse_request
 from saar_router.resources.pool import Api
 from saar_router.server._inference.recollection import Recollection
@@ -40,3 +47,17 @@ async def test_a_whole_reply_whose_client_hung_up_is_no_rival_of_the_resent_one(
     await serve(1)
     recall = await turn_with(TASK, CALL, RESULT)[1].read()
     assert (recall.call_owner.pool, recall.call_owner_doubtful) == ("large", False)
+
+
+@pytest.mark.parametrize(("degraded", "status"), [(False, 400), (True, 503)])
+async def test_an_id_is_not_taken_for_another_callers_while_records_may_be_late(degraded, status):
+    class HalfWritten:
+        async def read(self, session_key, owner_keys):
+            owners = {keys.anyones_key(Issued.STORED_ID, "resp_1"): Owner("small", "a", "")}
+            return Snapshot(now=0, owners=owners, degraded=degraded)
+
+    body = json.dumps({"model": "auto", "input": "Go on", "previous_response_id": "resp_1"})
+    request, turn = parse_request(Api.RESPONSES, body.encode()), Turn(model="auto", caller="team")
+    with pytest.raises(ApiError) as raised:
+        await Recollection(HalfWritten(), request, turn, "id").read()
+    assert raised.value.status == status
