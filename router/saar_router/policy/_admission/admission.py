@@ -11,7 +11,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from saar_router.policy._admission.line import Line
-from saar_router.policy._admission.occupancy import HIT_TOLERANCE, Occupancy
+from saar_router.policy._admission.occupancy import HIT_TOLERANCE, MOST_SESSIONS, Occupancy
 from saar_router.policy._admission.peers import Call, News, Peers
 from saar_router.policy._admission.placement import (
     Limits,
@@ -44,9 +44,11 @@ class Figures(NamedTuple):
 
 
 class Admission:
-    def __init__(self, limits: Limits, *, is_shared: bool = False) -> None:
+    def __init__(
+        self, limits: Limits, *, is_shared: bool = False, most_sessions: int = MOST_SESSIONS
+    ) -> None:
         self.limits = limits
-        self.occupancy = Occupancy()
+        self.occupancy = Occupancy(most_sessions)
         self.line = Line()
         self.peers = Peers(self.occupancy)
         self._answered: list[Ticket] = []
@@ -236,9 +238,11 @@ class Admission:
                 self._untold_places.append((ticket.session, ticket.since))
 
     def _keep_place(self, session: str, since: float, now: float) -> None:
-        self._places[session] = since, now
-        if len(self._places) > _MOST_PLACES:
-            self._places.popitem(last=False)
+        places, void_before = self._places, now - self.limits.wait_seconds
+        places[session] = since, now
+        places.move_to_end(session)
+        while len(places) > _MOST_PLACES or next(iter(places.values()))[1] < void_before:
+            places.popitem(last=False)
 
     def finish(self, ticket: Ticket, now: float, reply: ReplyFacts | None) -> None:
         """Without a reply, the replica is taken to hold what it held before."""

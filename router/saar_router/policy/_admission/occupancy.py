@@ -48,7 +48,8 @@ class Seat:
 
 
 class Occupancy:
-    def __init__(self) -> None:
+    def __init__(self, most_sessions: int = MOST_SESSIONS) -> None:
+        self._most_sessions = most_sessions
         self.seats: dict[str, Seat] = {}
         self.experience = Experience()
         self._contexts: OrderedDict[str, Context] = OrderedDict()
@@ -109,7 +110,7 @@ class Occupancy:
             if (before := self._contexts.pop(session, None)) and before is not context:
                 before.abandoned = True
             self._contexts[session] = context
-            if len(self._contexts) > MOST_SESSIONS:
+            if len(self._contexts) > self._most_sessions:
                 self._contexts.popitem(last=False)
         seat.expected_queries += tokens
         seat.expected_hits += min(tokens, context.kept)

@@ -67,9 +67,11 @@ def place(
     sound, own = fittest(replicas, warm)
     if own and own not in sound:
         sound = [*sound, own]
-    free = [
-        seat for r in sound if (seat := occupancy.seats[r.id]).calls < (limits.slots or math.inf)
-    ]
+    free = _with_free_slot(occupancy, limits, sound)
+    if not free and now >= ticket.since + limits.wait_seconds:
+        # A trial call can take minutes, and its replica is a better bet than a refusal.
+        on_trial = [r for r in replicas if r.available and not (r.resting or r.draining)]
+        free = _with_free_slot(occupancy, limits, on_trial)
     if not free:
         return Hold.SLOT
     home = occupancy.seats[own.id] if own else None
@@ -83,6 +85,11 @@ def place(
     if ticket.pinned and isinstance(placed, Placement) and placed.why is not Placed.WAIT_LIMIT:
         return Placement(placed.seat, Placed.PINNED)
     return placed
+
+
+def _with_free_slot(occupancy: Occupancy, limits: Limits, replicas: list[Replica]) -> list[Seat]:
+    slots = limits.slots or math.inf
+    return [seat for r in replicas if (seat := occupancy.seats[r.id]).calls < slots]
 
 
 def _by_room(

@@ -77,7 +77,7 @@ class Service:
         self.loader.followers.append(self.limits.follow)
         self.metrics.sources.append(self.limits.readings)
         board = open_board(settings.redis_url, self.metrics.memory_error)
-        self.queues = Queues(self.dispatcher, self.tasks.spawn, board)
+        self.queues = Queues(self.dispatcher, self.tasks.spawn, board, settings.max_sessions)
         self.needs = self.queues.needs
         self.metrics.sources.append(self.needs.readings)
         self.watch = Watch(self.dispatcher, board, self._problems)

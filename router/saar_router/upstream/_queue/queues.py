@@ -26,7 +26,11 @@ class Queues:
         dispatcher: Dispatcher,
         spawn: Callable[[Work], asyncio.Task[None]],
         board: Board | None,
+        most_sessions: int,
     ) -> None:
+        self._new_admission = partial(
+            Admission, is_shared=board is not None, most_sessions=most_sessions
+        )
         self._dispatcher, self._spawn, self._board = dispatcher, spawn, board
         self.needs = Needs(dispatcher, board)
         self._queues = dispatcher.queues
@@ -97,8 +101,7 @@ class Queues:
     def _update_queue(self, pool: Pool) -> PoolQueue:
         limits = _limits(pool.spec)
         if pool.name not in self._queues:
-            admission = Admission(limits, is_shared=self._board is not None)
-            self._queues[pool.name] = PoolQueue(admission)
+            self._queues[pool.name] = PoolQueue(self._new_admission(limits))
         queue = self._queues[pool.name]
         queue.admission.limits = replace(limits, holds_for_room=not self._is_closing)
         queue.admission.occupancy.list_replicas(pool.replicas)

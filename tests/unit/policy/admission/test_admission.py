@@ -386,3 +386,24 @@ def test_turns_sent_at_the_limit_spare_the_replicas_that_still_keep_a_cache():
     replicas = [ticket.replica for ticket in waiters]
     assert len(set(replicas[:19])) == 1
     assert len(set(replicas)) == 2
+
+
+@pytest.mark.parametrize(("resting", "replica"), [(False, "b"), (True, "")])
+def test_a_turn_takes_a_replica_on_trial_rather_than_time_out(resting, replica):
+    admission = pool("ab", capacity=0, slots=2, wait=10)
+    suspect = admission.occupancy.seats["b"].replica
+    suspect.strikes, suspect.load, suspect.resting = 1, 1, resting
+    *running, waiter = [arrive(admission, 0, session) for session in "xyz"]
+    assert [ticket.replica for ticket in running] == ["a", "a"]
+    assert waiter.held_for is Hold.SLOT
+
+    admission.expire(waiter, 10)
+    assert waiter.replica == replica
+
+
+def test_only_the_latest_sessions_are_followed():
+    admission = Admission(Limits(100, 100), most_sessions=2)
+    admission.occupancy.list_replicas([Replica("a")])
+    for session in "xyxz":
+        turn(admission, 0, session)
+    assert [session for session in "xyz" if admission.occupancy.context_of(session)] == ["x", "z"]
