@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from sqlalchemy import BigInteger, Column, Connection, Table, Text
+from sqlalchemy import BigInteger, Column, Connection, Executable, Table, Text
 
 from saar_router._database import dialects
 from saar_router._database.batches import RETRY_SECONDS, BatchWriter, K, V
@@ -50,7 +50,8 @@ class Database(Transactions):
 
         async def send(number: int, rows: dict[K, V]) -> None:
             def once(connection: Connection) -> None:
-                if _note_batch(connection, writer_id, number):
+                batch = {"writer": writer_id, "last_batch": number}
+                if connection.scalar(_note_batch(connection), batch) is not None:
                     write(connection, rows)
 
             await self.write(once)
@@ -84,10 +85,11 @@ class Database(Transactions):
             await asyncio.sleep(RETRY_SECONDS)
 
 
-def _note_batch(connection: Connection, writer_id: str, number: int) -> bool:
-    """Whether it is new. The row's lock makes a repeat wait for a first try that is under way."""
-    note = dialects.insert(connection, _WRITERS).values(writer=writer_id, last_batch=number)
-    note = note.on_conflict_do_update(
+@dialects.statement
+def _note_batch(is_sqlite: bool) -> Executable:
+    """Returns a row for a new batch. The row's lock makes a repeat wait for a first try."""
+    note = dialects.insert(is_sqlite, _WRITERS)
+    number = note.excluded.last_batch
+    return note.on_conflict_do_update(
         index_elements=["writer"], set_={"last_batch": number}, where=_WRITERS.c.last_batch < number
-    )
-    return connection.scalar(note.returning(_WRITERS.c.last_batch)) is not None
+    ).returning(_WRITERS.c.last_batch)

@@ -5,15 +5,20 @@ import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from functools import cache
+from typing import Any, TypeVar
 
 from sqlalchemy import (
+    JSON,
     URL,
     ColumnElement,
     Connection,
     Engine,
     Table,
+    TableValuedAlias,
     Text,
+    bindparam,
+    cast,
     create_engine,
     event,
     func,
@@ -25,10 +30,43 @@ _CONNECT_SECONDS = 5
 _SQLITE_BUSY_SECONDS = 5
 _MIGRATION_LOCK = int.from_bytes(b"saar")
 
+T = TypeVar("T")
+Insert = postgresql.Insert | sqlite.Insert
+"""One that has `on_conflict_do_update`."""
 
-def insert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
-    """An INSERT that has `on_conflict_do_update` and `on_conflict_do_nothing`."""
-    return sqlite.insert(table) if _is_sqlite(connection) else postgresql.insert(table)
+
+def statement(build: Callable[[bool], T]) -> Callable[[Connection], T]:
+    """Builds it once for each kind of database, since that takes longer than running it.
+
+    `build` is told whether the database is SQLite.
+    """
+    built = cache(build)
+    return lambda connection: built(_is_sqlite(connection))
+
+
+def insert(is_sqlite: bool, table: Table) -> Insert:
+    return sqlite.insert(table) if is_sqlite else postgresql.insert(table)
+
+
+def adding_to(table: Table) -> Callable[[Connection], Insert]:
+    """An INSERT that adds its numbers to those of a row with the same key."""
+
+    def build(is_sqlite: bool) -> Insert:
+        rows = insert(is_sqlite, table)
+        sums = {c.key: c + rows.excluded[c.key] for c in table.columns if not c.primary_key}
+        return rows.on_conflict_do_update(index_elements=table.primary_key, set_=sums)
+
+    return statement(build)
+
+
+def members_of(is_sqlite: bool, parameter: str) -> TableValuedAlias:
+    """The `key` and `value` of each text in a JSON object, in its order.
+
+    The drivers take far longer for many parameters than for one long one.
+    """
+    text = bindparam(parameter, type_=Text)
+    members = func.json_each(text) if is_sqlite else func.json_each_text(cast(text, JSON))
+    return members.table_valued("key", "value")
 
 
 def day_text(connection: Connection, day: ColumnElement[Any]) -> ColumnElement[str]:

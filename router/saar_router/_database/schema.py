@@ -21,6 +21,7 @@ metadata = MetaData()
 """Each feature defines its tables on it. A test compares them with what the migrations make."""
 
 _FORMAT = Table("saar_format", metadata, Column("version", Integer, nullable=False))
+_READ_FORMAT = select(_FORMAT.c.version)
 _MIGRATIONS = Path(__file__).with_name("migrations")
 # Alembic keeps the running migration in a global.
 _alembic_in_use = threading.Lock()
@@ -49,7 +50,7 @@ def migrate(connection: Connection) -> None:
 
 
 def check_format(connection: Connection) -> None:
-    found = connection.scalar(select(_FORMAT.c.version))
+    found = connection.scalar(_READ_FORMAT)
     if found != FORMAT_VERSION:
         raise DatabaseUnavailable(
             f"it has format {found}, and this router knows format {FORMAT_VERSION}. "

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from saar_router._outcomes.record import Record, credited
+from saar_router._outcomes.record import Record, claim_of, credited
 from saar_router._outcomes.stores.contract import Change, Life, Store
 from saar_router.policy._learned.evidence import KEPT_RATINGS, Arm, Evidence, Rating, evidence_of
 from saar_router.protocols.digest import digest
@@ -139,5 +139,5 @@ def _lessons(session: str, record: Record) -> Iterator[tuple[_Subject, Rating | 
         main, cost = credited(parts), sum(part.cost for part in parts)
         taught = (main.pool, main.model) if main and main.selector in _TEACHING else None
         rating = Rating(record.started, session, record.score, cost)
-        for arm in {(part.pool, part.model) for part in parts if any(part.claim)}:
+        for arm in {(part.pool, part.model) for part in parts if any(claim_of(part))}:
             yield _Subject(decision, record.caller, *arm), rating if arm == taught else None

@@ -5,13 +5,17 @@ It is stored as JSON. A new field needs a default, and none may change its meani
 
 import time
 from collections.abc import Iterable
+from functools import lru_cache
+from operator import attrgetter
 
 import msgspec
 
-from saar_router._outcomes.stores.contract import Change, Row, Sums
+from saar_router._outcomes.stores.contract import NO_SUMS, Change, Row, Sums
 
 _MOST_PARTS = 64
 _MOST_WRITERS = 16
+_DAY_SECONDS = 86_400
+claim_of = attrgetter("turns", "agent_turns", "failed_turns")
 
 
 class Part(msgspec.Struct, omit_defaults=True, gc=False):
@@ -30,10 +34,6 @@ class Part(msgspec.Struct, omit_defaults=True, gc=False):
     @property
     def place(self) -> tuple[str, str, str, str]:
         return self.decision, self.selector, self.pool, self.model
-
-    @property
-    def claim(self) -> tuple[int, int, int]:
-        return self.turns, self.agent_turns, self.failed_turns
 
 
 class Record(msgspec.Struct, omit_defaults=True):
@@ -56,15 +56,17 @@ class Record(msgspec.Struct, omit_defaults=True):
 
     @property
     def cost(self) -> float:
-        return sum(part.cost for part in self.parts)
+        return sum([part.cost for part in self.parts])
 
     def absorb(self, later: "Record") -> "Record":
         """Changes this record, and shares nothing with `later`."""
         self.parent = self.parent or later.parent
         self.started = min(self.started, later.started)
         for more in later.parts:
-            part = next((each for each in self.parts if each.place == more.place), None)
-            if part is None:
+            for part in self.parts:
+                if part.pool == more.pool and part.place == more.place:
+                    break
+            else:
                 if len(self.parts) < _MOST_PARTS:
                     self.parts.append(Part(*more.place))
                 part = self.parts[-1]
@@ -90,17 +92,21 @@ decode_record = msgspec.json.Decoder(Record).decode
 
 def credited(parts: Iterable[Part]) -> Part | None:
     """The one that served the most of the session's own turns; among equals, the first."""
-    part = max(parts, key=lambda each: each.claim, default=None)
-    return part if part and any(part.claim) else None
+    part = max(parts, key=claim_of, default=None)
+    return part if part and any(claim_of(part)) else None
 
 
 def share_of(record: Record) -> tuple[Row, Sums] | None:
     """What the session adds to the report."""
     if (part := credited(record.parts)) is None:
         return None
-    day = time.strftime("%Y-%m-%d", time.gmtime(record.started))
     sums = Sums(1, record.cost, int(record.score is not None), record.score or 0)
-    return Row(day, record.caller, *part.place), sums
+    return Row(_day(record.started // _DAY_SECONDS), record.caller, *part.place), sums
+
+
+@lru_cache(maxsize=128)
+def _day(days: float) -> str:
+    return time.strftime("%Y-%m-%d", time.gmtime(days * _DAY_SECONDS))
 
 
 def change_to(record: Record, earlier_share: tuple[Row, Sums] | None) -> Change:
@@ -109,5 +115,5 @@ def change_to(record: Record, earlier_share: tuple[Row, Sums] | None) -> Change:
     sums = dict(filter(None, [share_of(record)]))
     if earlier_share:
         row, earlier = earlier_share
-        sums[row] = sums.get(row, Sums()).plus(earlier, -1)
+        sums[row] = sums.get(row, NO_SUMS).plus(earlier, -1)
     return Change(msgspec.json.encode(record), list(sums.items()))

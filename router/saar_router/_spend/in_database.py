@@ -27,6 +27,7 @@ SPEND = Table(
     ),
     sqlite_with_rowid=False,
 )
+_add = dialects.adding_to(SPEND)
 
 
 class InDatabase:
@@ -47,10 +48,8 @@ class InDatabase:
 
 
 def add_rows(connection: Connection, rows: dict[Key, Amounts]) -> None:
-    insert = dialects.insert(connection, SPEND)
-    added = {name: SPEND.c[name] + insert.excluded[name] for name in Amounts._fields}
     connection.execute(
-        insert.on_conflict_do_update(index_elements=SPEND.primary_key, set_=added),
+        _add(connection),
         [
             key._asdict() | amounts._asdict() | {"day": date.fromisoformat(key.day)}
             for key, amounts in sorted(rows.items())

@@ -1,10 +1,24 @@
 """Outcomes in SQLite or PostgreSQL. The sums stay for good, and a record for KEPT_DAYS."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, date, datetime, timedelta
 from functools import partial
 
-from sqlalchemy import Column, Connection, Date, Double, Index, Table, Text, bindparam, select
+import msgspec
+from sqlalchemy import (
+    Column,
+    Connection,
+    Date,
+    Double,
+    Index,
+    Table,
+    Text,
+    bindparam,
+    func,
+    select,
+    true,
+)
 
 from saar_router._database import dialects
 from saar_router._database.schema import metadata
@@ -12,7 +26,6 @@ from saar_router._database.transactions import Transactions
 from saar_router._outcomes.stores.contract import (
     BRIEF_DAYS,
     KEPT_DAYS,
-    NO_SUMS,
     Edit,
     Life,
     Row,
@@ -71,36 +84,44 @@ class InDatabase:
         """The database is shared, and its owner closes it."""
 
 
+def _upsert(is_sqlite: bool) -> dialects.Insert:
+    """An empty text leaves a record as it is."""
+    given = dialects.members_of(is_sqlite, "records")
+    # Without a WHERE, SQLite takes the ON of the conflict for that of a join.
+    rows = select(given.c.key, given.c.value, bindparam("day", type_=Date)).where(true())
+    store = dialects.insert(is_sqlite, RECORDS).from_select(RECORDS.c.keys(), rows)
+    record = func.coalesce(func.nullif(store.excluded.record, ""), RECORDS.c.record)
+    changes = {"record": record, "written": store.excluded.written}
+    return store.on_conflict_do_update(index_elements=["name"], set_=changes)
+
+
+_store = dialects.statement(_upsert)
+_lock = dialects.statement(lambda kind: _upsert(kind).returning(RECORDS.c.name, RECORDS.c.record))
+_add = dialects.adding_to(DAYS)
+
+
 def _edit(keys: list[str], edit: Edit, written: date, connection: Connection) -> None:
+    def given(records: dict[str, str]) -> dict[str, object]:
+        return {"records": msgspec.json.encode(records).decode(), "day": written}
+
     # This reads and locks each record, also one that does not exist yet. All routers lock records
     # first and sums second, each in the order of their keys, so that they cannot deadlock.
-    lock = dialects.insert(connection, RECORDS)
-    lock = lock.on_conflict_do_update(index_elements=["name"], set_={"written": written})
-    blanks = [{"name": key, "record": "", "written": written} for key in keys]
-    found = connection.execute(lock.returning(RECORDS.c.name, RECORDS.c.record), blanks).all()
-
-    records, days = [], dict[Row, Sums]()
+    found = connection.execute(_lock(connection), given(dict.fromkeys(keys, ""))).all()
+    records, days = {}, defaultdict[Row, list[Sums]](list)
     for key, record in found:
         if change := edit(key, record.encode()):
-            records.append({"key": key, "record": change.record.decode()})
+            records[key] = change.record.decode()
             for row, sums in change.sums:
-                days[row] = days.get(row, NO_SUMS).plus(sums)
+                days[row].append(sums)
     if records:
-        connection.execute(RECORDS.update().where(RECORDS.c.name == bindparam("key")), records)
+        connection.execute(_store(connection), given(records))
     if days:
-        _add(connection, days)
+        connection.execute(_add(connection), [_day_row(row, days[row]) for row in sorted(days)])
 
 
-def _add(connection: Connection, days: dict[Row, Sums]) -> None:
-    add = dialects.insert(connection, DAYS)
-    totals = {name: DAYS.c[name] + add.excluded[name] for name in Sums._fields}
-    connection.execute(
-        add.on_conflict_do_update(index_elements=Row._fields, set_=totals),
-        [
-            {**row._asdict(), "day": date.fromisoformat(row.day), **sums._asdict()}
-            for row, sums in sorted(days.items())
-        ],
-    )
+def _day_row(row: Row, pieces: list[Sums]) -> dict[str, object]:
+    total = Sums(*map(sum, zip(*pieces, strict=True)))
+    return {**row._asdict(), "day": date.fromisoformat(row.day), **total._asdict()}
 
 
 def _prune(oldest: date, connection: Connection) -> None:
