@@ -16,8 +16,8 @@ from zlib import crc32
 from saar_router.memory._ledger import lasting
 from saar_router.memory._ledger.contract import Batch, RosterLimits
 from saar_router.memory._ledger.tables import TOTALS
+from saar_router.memory.redis._ledger_scope import SINGLE_SCOPE, LedgerScope
 from saar_router.memory.redis.client import Client
-from saar_router.memory.redis.ledger import RedisLedger
 
 SCOPES = tuple(f"ledger{n}" for n in (401, 717, 367, 774, 357, 727, 777, 461, 724, 337, 747, 451))
 """One in the middle of each twelfth of the hash slots. They are part of the stored format."""
@@ -26,20 +26,6 @@ _TRACES_IN_A_RUN = 50
 """A router gives a part this many before it turns to the next, so most batches need one part."""
 _FEWEST_TRACES_IN_A_PART = 1000
 _MOST_UNCONFIRMED = 1200
-
-
-class _Part(RedisLedger):
-    @property
-    def is_behind(self) -> bool:
-        return bool(self._unconfirmed)
-
-    def share_rows_with(self, parts: int) -> None:
-        for limit in ("max_rows", "kept_rows"):
-            self._limits[limit] = max(1, self._limits[limit] // parts)
-
-    def take(self, batch: Batch) -> None:
-        if len(self._unconfirmed) < _MOST_UNCONFIRMED:
-            self._unconfirmed.extend(self._parts(batch))
 
 
 class SpreadLedger:
@@ -53,28 +39,30 @@ class SpreadLedger:
         rosters: RosterLimits,
     ) -> None:
         self._client = client
-        self._single = _Part(client, ttl_seconds, max_traces, on_error, rosters=rosters)
+        self._single = LedgerScope(client, SINGLE_SCOPE, ttl_seconds, max_traces, on_error, rosters)
+        self._keeper = asyncio.create_task(self._single.keep_totals())
         self._trace_parts = min(len(SCOPES), max(1, max_traces // _FEWEST_TRACES_IN_A_PART))
         most_traces = math.ceil(max_traces / self._trace_parts)
         # Members fall unevenly, and none may give way before the roster as a whole is full.
         rosters = rosters._replace(members=math.ceil(1.1 * rosters.members / len(SCOPES)))
         self._parts = [
-            _Part(client, ttl_seconds, most_traces, on_error, rosters=rosters, _scope=scope)
+            LedgerScope(
+                client, scope, ttl_seconds, most_traces, on_error, rosters, sharing_rows=len(SCOPES)
+            )
             for scope in SCOPES
         ]
-        for part in self._parts:
-            part.share_rows_with(len(SCOPES))
         self._all = [*self._parts, self._single]
         self._dealt = count(random.randrange(len(SCOPES)) * _TRACES_IN_A_RUN)
 
     async def append(self, batch: Batch) -> None:
-        if all(part.is_behind for part in self._parts):
-            await self._parts[0]._send_unconfirmed()
+        if all(part.backlog for part in self._parts):
+            await self._parts[0].send_unconfirmed()
         shares = self._divide(batch)
-        reachable = [part for part in shares if not part.is_behind]
+        reachable = [part for part in shares if not part.backlog]
         for part, share in shares.items():
-            part.take(share)
-        await asyncio.gather(*(part._send_or_repeat() for part in reachable))
+            if part.backlog < _MOST_UNCONFIRMED:
+                part.take(share)
+        await asyncio.gather(*(part.send_or_repeat() for part in reachable))
 
     async def trace(self, trace_id: str) -> bytes | None:
         reads = (part.trace(trace_id) for part in self._all)
@@ -95,7 +83,7 @@ class SpreadLedger:
         size = min(limit, limit // self._trace_parts + _TRACES_IN_A_RUN)
         while unfinished and limit:
             pages = await asyncio.gather(
-                *(part._page(index, last, size, newest_first) for part, last in unfinished.items())
+                *(part.page(index, last, size, newest_first) for part, last in unfinished.items())
             )
             found += (trace for page in pages for trace in page)
             found = sorted(found, reverse=newest_first)[:limit]
@@ -121,14 +109,15 @@ class SpreadLedger:
         return sum(await asyncio.gather(*counts))
 
     async def close(self) -> None:
-        await asyncio.gather(*(part._finish() for part in self._all))
+        self._keeper.cancel()
+        await asyncio.gather(*(part.finish() for part in self._all))
         await self._client.close()
 
-    def _divide(self, batch: Batch) -> dict[_Part, Batch]:
-        shares = defaultdict[_Part, Batch](Batch)
+    def _divide(self, batch: Batch) -> dict[LedgerScope, Batch]:
+        shares = defaultdict[LedgerScope, Batch](Batch)
         # What is only added up may lie in any part, and so avoids those on a dead shard.
-        spare = [part for part in self._parts if not part.is_behind]
-        usable = [random.choice(spare) if part.is_behind else part for part in self._parts]
+        spare = [part for part in self._parts if not part.backlog]
+        usable = [random.choice(spare) if part.backlog else part for part in self._parts]
         for trace in batch.traces:
             run = next(self._dealt) // _TRACES_IN_A_RUN
             spaced = run % self._trace_parts * len(SCOPES) // self._trace_parts
@@ -153,5 +142,5 @@ def _stays_whole(table: str) -> bool:
     return table != TOTALS and lasting.lasts(table)
 
 
-def _one_of(parts: Sequence[_Part], name: str) -> _Part:
+def _one_of(parts: Sequence[LedgerScope], name: str) -> LedgerScope:
     return parts[crc32(name.encode()) % len(parts)]
