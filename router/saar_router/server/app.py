@@ -24,7 +24,7 @@ from saar_router.server._observers.line_writer import flush_logs
 from saar_router.server._process.service import Service
 from saar_router.server._process.shutdown import drain_on_sigterm
 from saar_router.server._transport.body_room import BodyRoom
-from saar_router.server._transport.connection import ClientGone, Connection
+from saar_router.server._transport.connection import PEER_KEY, ClientGone, Connection
 from saar_router.server.settings import Settings
 from saar_router.upstream._http.client import PATHS
 
@@ -50,7 +50,7 @@ class App:
             return
         service, path = self._service, scope["path"]
         if service.draining:
-            send = _closing(send)
+            send, scope[PEER_KEY].respond_now = _closing(send), None
         connection, task = Connection(scope, receive, send, self._room), asyncio.current_task()
         assert task
         try:

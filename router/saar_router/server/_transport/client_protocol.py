@@ -5,13 +5,20 @@ uvicorn has none of the limits. `Peer` and `on_body` are written by hand since t
 """
 
 import asyncio
-from typing import ClassVar
+from functools import partial
+from itertools import chain
+from typing import Any, ClassVar
 
 import httptools
 from uvicorn.protocols.http.flow_control import HIGH_WATER_LIMIT
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import (
+    HEADER_VALUE_RE,
+    STATUS_LINE,
+    HttpToolsProtocol,
+    RequestResponseCycle,
+)
 
-from saar_router.server._transport.connection import PEER_KEY, Peer
+from saar_router.server._transport.connection import PEER_KEY, Headers, Peer
 
 MAX_HEAD_BYTES = 2**18
 
@@ -99,6 +106,27 @@ class ClientProtocol(HttpToolsProtocol):
         if not self.pipeline:
             self.flow.resume_reading()  # Or a hang-up would go unseen.
 
+    def _start_asgi_task(self, cycle: RequestResponseCycle, app: Any) -> None:
+        self._peer.respond_now = partial(self._respond_now, cycle)
+        super()._start_asgi_task(cycle, app)
+
+    def _respond_now(
+        self, cycle: RequestResponseCycle, status: int, headers: Headers, body: bytes
+    ) -> bool:
+        """uvicorn would check each header by itself, and write twice."""
+        transport, is_due = self._peer.writable, cycle.keep_alive and not cycle.response_started
+        if transport is None or transport.is_closing() or not is_due:
+            return False
+        lines = list(map(b": ".join, chain(cycle.default_headers, headers)))
+        if cycle.scope["method"] == "HEAD" or HEADER_VALUE_RE.search(b"".join(lines)):
+            return False
+        transport.write(b"%b%b\r\n\r\n%b" % (STATUS_LINE[status], b"\r\n".join(lines), body))
+        cycle.response_started = cycle.response_complete = True
+        cycle.waiting_for_100_continue = False
+        cycle.message_event.set()
+        cycle.on_response()
+        return True
+
     def pause_writing(self) -> None:
         super().pause_writing()
         self._peer.writable = None
@@ -113,7 +141,7 @@ class ClientProtocol(HttpToolsProtocol):
         super().connection_lost(exc)
         self._stop_awaiting_head()
         self._stop_checking()
-        self._peer.is_gone = True
+        self._peer.is_gone, self._peer.respond_now = True, None
         if self._peer.on_hang_up:
             self._peer.on_hang_up()
 

@@ -37,6 +37,8 @@ class Peer:
     on_hang_up: Callable[[], None] | None = None
     writable: asyncio.WriteTransport | None = None
     """Its socket, unless that is full."""
+    respond_now: Callable[[int, Headers, bytes], bool] | None = None
+    """Sends the current request's whole response. False when that must go through ASGI."""
 
     def send_now(self, events: bytes) -> bool:
         """Adds to a stream that has begun. False when that would have to wait, or is in vain."""
@@ -61,6 +63,7 @@ class Connection:
         self.streaming = False
         self._receive = receive
         self._send = send
+        self._respond_now = self.peer.respond_now
         self._room = room
         self._held = 0
 
@@ -103,7 +106,10 @@ class Connection:
 
     async def respond(self, status: int, body: bytes, headers: Headers = ()) -> None:
         length = (b"content-length", b"%d" % len(body))
-        await self._start(status, [_JSON, length, *headers])
+        headers = [_JSON, length, *headers]
+        if self._respond_now and self._respond_now(status, headers + self.extra_headers, body):
+            return
+        await self._start(status, headers)
         await self._send({"type": "http.response.body", "body": body})
 
     async def refuse(self, api: Api, error: ApiError) -> None:

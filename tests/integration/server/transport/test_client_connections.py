@@ -6,7 +6,7 @@ import resource
 import socket
 import sys
 from contextlib import closing
-from http.client import HTTPConnection
+from http.client import HTTPConnection, parse_headers
 
 import pytest
 import uvicorn
@@ -42,6 +42,22 @@ def test_a_body_in_large_and_small_pieces_arrives_whole(pair):
     assert pair.router.http.post(PATHS["chat"], content=iter(pieces)).status_code == 200
     (seen,) = pair.small.seen + pair.large.seen
     assert seen.body["messages"] == json.loads(body)["messages"]
+
+
+def test_pipelined_requests_are_answered_in_order_until_one_asks_to_close(pair):
+    def post(body, *headers):
+        lines = [f"POST {PATHS['chat']} HTTP/1.1", f"content-length: {len(body)}", *headers]
+        return "\r\n".join([*lines, "\r\n"]).encode() + body
+
+    with socket.create_connection(("127.0.0.1", pair.router.http.base_url.port), 30) as client:
+        client.sendall(post(BODY) + post(b"{") + post(BODY) + post(b"{", "connection: close"))
+        with client.makefile("rb") as replies:
+            statuses = []
+            while line := replies.readline():
+                headers = parse_headers(replies)
+                assert json.loads(replies.read(int(headers["content-length"])))
+                statuses.append((int(line.split()[1]), headers["connection"]))
+    assert statuses == [(200, None), (400, None), (200, None), (400, "close")]
 
 
 @pytest.mark.parametrize("sent", [b"", b"POST /v1/cha", b"GET / HTTP/1.1\r\n\r\nPOST"])
