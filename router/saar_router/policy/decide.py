@@ -59,7 +59,10 @@ def _choose(situation: Situation) -> Choice | Refusal | Question:
 
 
 def match_route(situation: Situation, routes: list[Route]) -> Route | NeedSimilarities | None:
+    ruled_out = situation.table._screen.rules_out(situation.turn)
     for route in routes:
+        if route.matcher in ruled_out:
+            continue
         # In a cluster a decision can name only pools that do not exist.
         if not route.refs and any(other.refs for other in routes):
             continue

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import re2
 
 from saar_router.policy._signals.calibration import DemandModel
-from saar_router.policy._signals.matching import Matcher
+from saar_router.policy._signals.matching import Matcher, _Screen
 from saar_router.policy.state import Pool
 from saar_router.resources._findings import Finding
 from saar_router.resources._kinds import Key
@@ -134,6 +134,7 @@ class RoutingTable:
         }
         """Everyone's, the teams' included."""
         self._shared = _Menu([self.routes[d.name] for d in ranked if not is_of_team(d)])
+        self._screen = _Screen([route.matcher for route in self._shared.routes])
         self.examples = self._shared.examples
         self.models = self._shared.models
         """The routes for each model name that a decision of the platform spells out."""

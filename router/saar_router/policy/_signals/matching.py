@@ -1,6 +1,7 @@
 """Whether a turn meets a decision's `matches`."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
+from contextlib import suppress
 from typing import Any
 
 import re2
@@ -13,6 +14,9 @@ Similarities = Mapping[str, float]
 """How close the user's text is to each `similarTo` example."""
 
 _Check = Callable[[Turn], bool]
+
+_MOST_SCREENED_BYTES = 4096
+_MOST_SCREEN_INSTRUCTIONS = 20_000
 
 # Chinese, Japanese, Korean and Thai do not set words off by spaces.
 _FIRST_UNSPACED_LETTER = "\u2e80"
@@ -74,16 +78,14 @@ def _checks(conditions: Conditions, decision: str) -> list[_Check]:
         checks.append(lambda turn: _is_in_share(turn, decision, share))
     if efforts := conditions.reasoning_effort:
         checks.append(lambda turn: turn.reasoning_effort() in efforts)
-    if conditions.keywords:
-        checks.append(_text_check(_keyword_pattern(conditions.keywords)))
-    if conditions.regex:
-        checks.append(_text_check(compile_regex(conditions.regex)))
     return checks
 
 
 class _AllOf:
     def __init__(self, conditions: Conditions, decision: str) -> None:
-        self._checks = _checks(conditions, decision)
+        self.patterns = [_keyword_pattern(conditions.keywords)] if conditions.keywords else []
+        self.patterns += [compile_regex(conditions.regex)] if conditions.regex else []
+        self._checks = [*_checks(conditions, decision), *map(_text_check, self.patterns)]
         self._min_similarity = conditions.min_similarity
         self.examples = conditions.similar_to or []
 
@@ -112,6 +114,14 @@ class Matcher:
         self.examples = [text for e in self._entries for part, _ in e for text in part.examples]
         self._decision, self._shares = decision, [match.session_share for match in matches]
 
+    def _needed_patterns(self) -> list[bytes]:
+        """It holds only for a text with one of these. Empty if there are no such."""
+        needed = [
+            next((part.patterns[0].pattern for part, wanted in e if wanted and part.patterns), None)
+            for e in self._entries
+        ]
+        return [] if None in needed else list(filter(None, needed))
+
     def leaves_out_of_share(self, turn: Turn) -> bool:
         """Whether no request of this session can match, whatever it says."""
         return bool(self._shares) and not any(
@@ -134,3 +144,29 @@ class Matcher:
                     return True
                 answer = None
         return answer
+
+
+class _Screen:
+    """Rules out many matchers with one search, since a search's overhead exceeds its work."""
+
+    def __init__(self, matchers: list[Matcher]) -> None:
+        self._matchers: set[Matcher] = set()
+        patterns = []
+        for matcher in matchers:
+            needed = matcher._needed_patterns()
+            # An unclosed \Q would quote the patterns after it.
+            if needed and not any(rb"\Q" in pattern for pattern in needed):
+                self._matchers.add(matcher)
+                patterns += [f"(?:{pattern.decode()})" for pattern in needed]
+        self._finds_any: _Check | None = None
+        if len(self._matchers) > 1:
+            with suppress(re2.error):  # Together they may be too large, or repeat a group's name.
+                union = compile_regex("|".join(patterns))
+                if union.programsize <= _MOST_SCREEN_INSTRUCTIONS:
+                    self._finds_any = _text_check(union)
+
+    def rules_out(self, turn: Turn) -> Container[Matcher]:
+        finds_any = self._finds_any
+        if finds_any and len(turn.user_bytes) <= _MOST_SCREENED_BYTES and not finds_any(turn):
+            return self._matchers
+        return ()

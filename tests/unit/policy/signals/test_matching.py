@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from saar_router.policy.outcome import Cause
+from saar_router.policy.turn import Turn
 from tests.support.deciding import decided, pool, table_of
 from tests.support.manifests import decision
 
@@ -86,3 +87,28 @@ def test_only_a_star_is_special_in_a_model_name():
         assert decided(table, model=known).pool.name == "p"
     for unknown in ("claude", "a-claude-b", "gpt-4x1", "x1", "auto"):
         assert decided(table, model=unknown).cause is Cause.UNKNOWN_MODEL
+
+
+_TEXT_CONDITIONS = st.sampled_from(
+    [
+        {"keywords": ["b"]},
+        {"hasTools": False},
+        *({"regex": r} for r in ("(?i)A$", "^a", "a|c", r"\Qa", r"\Qc\E", "(?P<n>c)", "(?s)a.b")),
+    ]
+)
+_MATCHES = st.builds(
+    lambda wanted, unwanted: wanted | ({"not": unwanted} if unwanted else {}),
+    _TEXT_CONDITIONS,
+    st.none() | _TEXT_CONDITIONS,
+)
+
+
+@given(
+    st.lists(st.lists(_MATCHES, min_size=1, max_size=2), min_size=2, max_size=4), st.text("aAbc \n")
+)
+def test_decisions_match_together_as_each_does_alone(decisions, text):
+    manifests = (decision(f"d{n}", "p", matches=each) for n, each in enumerate(decisions))
+    table = table_of(pool("p"), *manifests)
+    routes, turn = table.routes.values(), Turn(model="auto", user_text=text)
+    first = next((route for route in routes if route.matcher.holds(turn, None)), None)
+    assert decided(table, user_text=text).route is first
