@@ -175,6 +175,7 @@ class ResilientMemory:
             finished.set_result(None)
 
     def _note_failure(self, error: BaseException) -> None:
+        error.__traceback__ = None  # Its frames may hold it, and so await a rare collection.
         self._on_error()
         self._failed_at = time.monotonic()
         self._unsure_since = self._unsure_since or self._now()

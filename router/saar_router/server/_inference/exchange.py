@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import time
-import traceback
 from contextlib import suppress
 
 import msgspec
@@ -314,13 +313,13 @@ class Exchange:
         return round(self._elapsed_ms() - waited - (reservation.waited_ms if reservation else 0), 3)
 
     def _elapsed_ms(self) -> float:
-        return round((time.monotonic() - self._began) * 1000, 3)
+        return round((time.monotonic() - self._began) * 1e6) / 1000
 
 
 def _drop_frames(error: BaseException | None) -> None:
     """They hold the body in reference cycles, and the collector counts objects, not bytes."""
     while error:
-        traceback.clear_frames(error.__traceback__)
+        error.__traceback__ = None
         error = error.__cause__ or error.__context__
 
 
