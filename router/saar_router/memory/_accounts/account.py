@@ -157,12 +157,13 @@ class Account:
         redis.renew(self.name, span, self._tally.holds, known).add_done_callback(after)
 
     def _known(self, span: Span | None, users: Iterable[str]) -> dict[str, int]:
-        return {user: self.spent(span, user) for user in users}
+        known = self._tally.spend[span].known
+        return {user: known[user] for user in users}
 
     def _hear(self, span: Span | None, told: dict[str, int], reply: list[Any]) -> dict[str, int]:
         spend, spent = self._tally.spend[span], dict(zip(told, reply[0], strict=True))
         spend.raise_to(spent)
-        for user in told:
+        for user in told if spend.unshared else ():
             spend.unshared.pop(user, None)
         # Mending a loss finds Redis behind too, which is no second loss.
         now = time.monotonic()

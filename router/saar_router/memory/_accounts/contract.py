@@ -1,8 +1,9 @@
 """What a router asks of a caller's account, and what it answers. Money is in billionths."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
+
+import msgspec
 
 from saar_router.memory._accounts.periods import Span
 from saar_router.resources._caller import CallerSpec, Limits, Period
@@ -51,8 +52,7 @@ def terms_of(spec: CallerSpec) -> Terms:
     )
 
 
-@dataclass(slots=True, eq=False, kw_only=True)
-class Hold:
+class Hold(msgspec.Struct, eq=False, kw_only=True):
     """One open request."""
 
     id: str
@@ -80,8 +80,7 @@ class Obstacle(StrEnum):
     CONCURRENCY = "concurrency"
 
 
-@dataclass(slots=True)
-class Answer:
+class Answer(msgspec.Struct):
     spent: dict[str, int]
     """Of each of the hold's budgets."""
     obstacle: Obstacle | None = None

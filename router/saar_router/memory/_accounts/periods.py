@@ -17,10 +17,15 @@ class Span(NamedTuple):
 
     @property
     def resets_at(self) -> str:
-        return f"{self.end}T00:00:00Z"
+        return _midnight_before(self.end)
 
     def seconds_left(self, now: float) -> float:
         return (self.end - _EPOCH).days * _DAY_SECONDS - now
+
+
+@lru_cache(maxsize=16)
+def _midnight_before(day: date) -> str:
+    return f"{day}T00:00:00Z"
 
 
 def span_at(period: Period, now: float) -> Span:

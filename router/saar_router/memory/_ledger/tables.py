@@ -1,6 +1,7 @@
 """How traces are filed and counted in the ledger. The names here are part of the stored format."""
 
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 
 from saar_router.memory._ledger.trace import Trace
 from saar_router.protocols.digest import digest
@@ -27,6 +28,7 @@ def shadow_count(policy: str, name: str) -> str:
     return f"shadow.{policy}.{name}"
 
 
+@lru_cache(maxsize=4096)
 def caller_index(caller: str) -> str:
     return f"caller:{digest(caller)}"
 

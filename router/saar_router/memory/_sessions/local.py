@@ -95,7 +95,10 @@ class LocalMemory:
     def as_kept(self, owners: Mapping[str, Owner]) -> dict[str, Owner]:
         """These records, with the rivals that this process has seen counted in."""
         now = self._clock()
-        return {key: succeed(self._owners.get(key, now), owner) for key, owner in owners.items()}
+        return {
+            key: succeed(self._owners.get(key, now), owner) if owner.claimants else owner
+            for key, owner in owners.items()
+        }
 
     async def close(self) -> None:
         self._sessions.clear()

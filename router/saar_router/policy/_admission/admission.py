@@ -77,7 +77,7 @@ class Admission:
         elif known and not (ticket.again or known.running or self.line.of_session(ticket.session)):
             occupancy.experience.gaps.add(max(0, now - known.idle_since))
         self._lapse(now)
-        is_behind = self.line or self.peers.wait_since_before(now)
+        is_behind = self.line or (self.peers and self.peers.wait_since_before(now))
         if self._try(ticket, now, occupancy.seats if is_behind else ()):
             self._admit_branches(ticket.session, now)
             return

@@ -56,7 +56,7 @@ class Line:
 
     @property
     def oldest_since(self) -> float | None:
-        return min((ticket.since for ticket in self._heads), default=None)
+        return min(map(_place, self._heads)) if self._length else None
 
     @property
     def tickets(self) -> list[Ticket]:

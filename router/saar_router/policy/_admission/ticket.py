@@ -1,8 +1,9 @@
 """One call's way into a pool, and the answers that it can get."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 from enum import StrEnum
+
+import msgspec
 
 from saar_router.policy._admission.cache import Context
 from saar_router.policy.state import Pool
@@ -36,8 +37,7 @@ class Denied(StrEnum):
     LEFT = "left"
 
 
-@dataclass(slots=True, eq=False, kw_only=True)
-class Ticket:
+class Ticket(msgspec.Struct, eq=False, kw_only=True):
     session: str = ""
     """Empty for a call that no later call builds on."""
     caller: str = ""

@@ -1,7 +1,8 @@
 """The sessions that have lately wanted one pool, each counted once whichever routers saw it."""
 
 from collections import OrderedDict, deque
-from typing import NamedTuple
+
+import msgspec
 
 MOST_SESSIONS = 50_000
 _MEMORY = 1 - 1 / 64
@@ -9,7 +10,7 @@ _RETURN_SECONDS = 60
 """How long a first turn is watched for a second, to learn how many have one."""
 
 
-class _Session(NamedTuple):
+class _Session(msgspec.Struct, gc=False):
     tokens: int
     seen_at: float
     has_paused: bool
@@ -42,15 +43,19 @@ class LiveSessions:
 
     def see(self, key: bytes, tokens: int, at: float, *, is_end: bool) -> None:
         """Routers hear of each other late, so an older sighting may follow a newer one."""
-        seen = _Session(tokens, at, has_paused=is_end, has_returned=False)
-        if before := self._sessions.pop(key, None):
-            self._count(before, -1)
-            older, newer = (before, seen) if before.seen_at <= at else (seen, before)
-            seen = newer._replace(
-                has_paused=before.has_paused or is_end,
-                has_returned=before.has_returned or older.has_paused,
-            )
-        if is_end and not (before and before.has_paused):
+        had_paused = False
+        if seen := self._sessions.pop(key, None):
+            self._count(seen, -1)
+            had_paused = seen.has_paused
+            if seen.seen_at <= at:
+                seen.tokens, seen.seen_at = tokens, at
+                seen.has_returned |= had_paused
+            else:
+                seen.has_returned |= is_end
+            seen.has_paused |= is_end
+        else:
+            seen = _Session(tokens, at, has_paused=is_end, has_returned=False)
+        if is_end and not had_paused:
             self._first_pauses.append((key, at))
         self._sessions[key] = seen
         self._count(seen, 1)

@@ -1,10 +1,9 @@
 """What a host knows of a reply, so far or at its end."""
 
-from dataclasses import dataclass
+import msgspec
 
 
-@dataclass(slots=True, kw_only=True)
-class ReplyFacts:
+class ReplyFacts(msgspec.Struct, kw_only=True, gc=False):
     now: float
     replay_id: str = ""
     prompt_tokens: int

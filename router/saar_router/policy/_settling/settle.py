@@ -4,8 +4,8 @@ The server and the evaluations both go through these.
 """
 
 import dataclasses
-from dataclasses import dataclass
 
+import msgspec
 from msgspec.structs import replace
 
 from saar_router.policy._lookahead.learning import lessons, with_trail
@@ -20,8 +20,7 @@ from saar_router.policy.state import Session
 from saar_router.resources.decision import SelectorType
 
 
-@dataclass(slots=True, kw_only=True)
-class Settlement:
+class Settlement(msgspec.Struct, kw_only=True):
     session: Session | None
     lessons: dict[str, dict[str, float]]
     """What Lookahead adds to its counts, by decision and field."""

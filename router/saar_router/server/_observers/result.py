@@ -2,7 +2,8 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+
+import msgspec
 
 from saar_router.memory._ledger.trace import Trace
 from saar_router.policy._settling.settle import Settlement
@@ -14,8 +15,7 @@ from saar_router.protocols.requests import Request
 log = logging.getLogger(__name__)
 
 
-@dataclass(slots=True)
-class Answer:
+class Answer(msgspec.Struct):
     """The reply that a pool began, whether or not it ended well."""
 
     choice: Choice
@@ -23,8 +23,7 @@ class Answer:
     settlement: Settlement
 
 
-@dataclass(slots=True)
-class PoolCall:
+class PoolCall(msgspec.Struct):
     """One attempt. Its times count from the turn's beginning."""
 
     choice: Choice
@@ -35,8 +34,7 @@ class PoolCall:
     error: str | None = None
 
 
-@dataclass(slots=True)
-class TurnResult:
+class TurnResult(msgspec.Struct):
     trace: Trace
     encoded_trace: bytes
     request: Request

@@ -15,6 +15,8 @@ from saar_router.upstream._calls.pool_queue import PoolQueue
 _HEARTBEAT_SECONDS = 1
 _SILENT_SECONDS = 5
 _IDLE_SECONDS = 0.25
+_ALONE_SECONDS = 0.1
+"""While no other router uses the pool, the news matters only to one that is about to."""
 
 
 class Board(Protocol):
@@ -43,10 +45,10 @@ class Sharing:
             await asyncio.sleep(self._pause())
 
     def _pause(self) -> float:
-        is_active = (
-            self._queue.admission.peers or time.monotonic() - self._told_at < _SILENT_SECONDS
-        )
-        return self._queue.tick_seconds if is_active else _IDLE_SECONDS
+        if self._queue.admission.peers:
+            return self._queue.tick_seconds
+        is_active = time.monotonic() - self._told_at < _SILENT_SECONDS
+        return max(_ALONE_SECONDS, self._queue.tick_seconds) if is_active else _IDLE_SECONDS
 
     async def trade(self) -> None:
         admission = self._queue.admission
