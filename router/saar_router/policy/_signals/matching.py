@@ -15,8 +15,8 @@ Similarities = Mapping[str, float]
 
 _Check = Callable[[Turn], bool]
 
-_MOST_SCREENED_BYTES = 4096
-_MOST_SCREEN_INSTRUCTIONS = 20_000
+_MOST_SCREEN_STEPS = 8_000_000
+"""Instructions times bytes. The hardest patterns take some 60 ms for these."""
 
 # Chinese, Japanese, Korean and Thai do not set words off by spaces.
 _FIRST_UNSPACED_LETTER = "\u2e80"
@@ -83,9 +83,11 @@ def _checks(conditions: Conditions, decision: str) -> list[_Check]:
 
 class _AllOf:
     def __init__(self, conditions: Conditions, decision: str) -> None:
-        self.patterns = [_keyword_pattern(conditions.keywords)] if conditions.keywords else []
-        self.patterns += [compile_regex(conditions.regex)] if conditions.regex else []
-        self._checks = [*_checks(conditions, decision), *map(_text_check, self.patterns)]
+        patterns = [_keyword_pattern(conditions.keywords)] if conditions.keywords else []
+        patterns += [compile_regex(conditions.regex)] if conditions.regex else []
+        cheaper = _checks(conditions, decision)
+        self._checks = [*cheaper, *map(_text_check, patterns)]
+        self.first_pattern: Any = patterns[0] if patterns and not cheaper else None
         self._min_similarity = conditions.min_similarity
         self.examples = conditions.similar_to or []
 
@@ -115,12 +117,9 @@ class Matcher:
         self._decision, self._shares = decision, [match.session_share for match in matches]
 
     def _needed_patterns(self) -> list[bytes]:
-        """It holds only for a text with one of these. Empty if there are no such."""
-        needed = [
-            next((part.patterns[0].pattern for part, wanted in e if wanted and part.patterns), None)
-            for e in self._entries
-        ]
-        return [] if None in needed else list(filter(None, needed))
+        """The pattern that each entry begins with. Empty if any begins with a cheaper check."""
+        needed = [entry[0][0].first_pattern for entry in self._entries]
+        return [pattern.pattern for pattern in needed] if all(needed) else []
 
     def leaves_out_of_share(self, turn: Turn) -> bool:
         """Whether no request of this session can match, whatever it says."""
@@ -159,14 +158,15 @@ class _Screen:
                 self._matchers.add(matcher)
                 patterns += [f"(?:{pattern.decode()})" for pattern in needed]
         self._finds_any: _Check | None = None
+        self._most_bytes = 0
         if len(self._matchers) > 1:
             with suppress(re2.error):  # Together they may be too large, or repeat a group's name.
                 union = compile_regex("|".join(patterns))
-                if union.programsize <= _MOST_SCREEN_INSTRUCTIONS:
-                    self._finds_any = _text_check(union)
+                self._finds_any = _text_check(union)
+                self._most_bytes = _MOST_SCREEN_STEPS // union.programsize
 
     def rules_out(self, turn: Turn) -> Container[Matcher]:
         finds_any = self._finds_any
-        if finds_any and len(turn.user_bytes) <= _MOST_SCREENED_BYTES and not finds_any(turn):
+        if finds_any and len(turn.user_bytes) <= self._most_bytes and not finds_any(turn):
             return self._matchers
         return ()
