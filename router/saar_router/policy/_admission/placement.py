@@ -68,7 +68,7 @@ def place(
     if own and own not in sound:
         sound = [*sound, own]
     free = _with_free_slot(occupancy, limits, sound)
-    if not free and now >= ticket.since + limits.wait_seconds:
+    if not free and ticket.patience is None and now >= ticket.arrived + limits.wait_seconds:
         # A trial call can take minutes, and its replica is a better bet than a refusal.
         on_trial = [r for r in replicas if r.available and not (r.resting or r.draining)]
         free = _with_free_slot(occupancy, limits, on_trial)

@@ -401,6 +401,14 @@ def test_a_turn_takes_a_replica_on_trial_rather_than_time_out(resting, replica):
     assert waiter.replica == replica
 
 
+def test_a_fallback_comes_before_a_replica_on_trial():
+    admission = pool("ab", capacity=0, slots=1, wait=0)
+    suspect = admission.occupancy.seats["b"].replica
+    suspect.strikes = suspect.load = 1
+    arrive(admission, 0, "x")
+    assert arrive(admission, 0, "y", patience=0).answer is Denied.OVERFLOWED
+
+
 def test_only_the_latest_sessions_are_followed():
     admission = Admission(Limits(100, 100), most_sessions=2)
     admission.occupancy.list_replicas([Replica("a")])
