@@ -25,6 +25,8 @@ parser.add_argument("--crash", action="store_true")
 parser.add_argument("--start-seconds", type=float, default=0)
 parser.add_argument("--enable-lora", action="store_true")
 options, _ = parser.parse_known_args()
+# As process 1 it would ignore the signal until it has a handler.
+signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
 time.sleep(options.start_seconds)
 if options.crash:
     raise SystemExit("The model does not fit.")
@@ -150,5 +152,4 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
-signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
 ThreadingHTTPServer(("", options.port), Handler).serve_forever()
