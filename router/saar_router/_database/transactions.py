@@ -13,6 +13,7 @@ from sqlalchemy.exc import DataError, DBAPIError, IntegrityError
 
 from saar_router._database import dialects, schema
 from saar_router._database.errors import DatabaseUnavailable
+from saar_router._frames import drop_frames
 
 DEADLINE_SECONDS = 10.0
 _MIGRATION_SECONDS = 600.0
@@ -65,10 +66,12 @@ class Transactions:
         except TimeoutError:
             raise self._unavailable(f"no answer in {self._deadline_seconds:g} s") from None
         except DatabaseUnavailable as error:
+            drop_frames(error)
             raise self._unavailable(str(error)) from None
         except DBAPIError as error:
             if _blames_the_values(error):
                 raise
+            drop_frames(error)
             raise self._unavailable(str(error.orig)) from None
         if self._failing:
             self._failing = False

@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from saar_router._frames import drop_frames
 from saar_router.memory._sessions.backlog import Backlog
 from saar_router.memory._sessions.contract import MemoryUnavailable, SessionWrite, Snapshot
 from saar_router.memory._sessions.journal import Journal
@@ -175,7 +176,7 @@ class ResilientMemory:
             finished.set_result(None)
 
     def _note_failure(self, error: BaseException) -> None:
-        error.__traceback__ = None  # Its frames may hold it, and so await a rare collection.
+        drop_frames(error)
         self._on_error()
         self._failed_at = time.monotonic()
         self._unsure_since = self._unsure_since or self._now()

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 import msgspec
 
+from saar_router._frames import drop_frames
 from saar_router.policy._admission.turns import awaits_replica
 from saar_router.policy._settling.reply import ReplyFacts
 from saar_router.policy._settling.settle import accept, settle
@@ -80,7 +81,7 @@ class Exchange:
                 self._settle_account()
                 self._connection.extra_headers = self._limit_headers()
                 raise
-            _drop_frames(raised)
+            drop_frames(raised)
             error = raised
         except asyncio.CancelledError:
             task.uncancel()
@@ -136,7 +137,7 @@ class Exchange:
                 return await self._attempt(outcome, passage)
             except ApiError as error:
                 self._unanswered = None
-                _drop_frames(error)
+                drop_frames(error)
                 if passage.started:
                     raise
                 call.ended_ms, call.error = self._elapsed_ms(), traced_code(error)
@@ -173,7 +174,7 @@ class Exchange:
         try:
             passage = await self._routing.passage_to(choice)
         except ApiError as error:
-            _drop_frames(error)
+            drop_frames(error)
             self._retries.after_untranslatable(choice, error)
             return None
         self._trace.pool_api = passage.path.removeprefix("/") or passage.api
@@ -314,13 +315,6 @@ class Exchange:
 
     def _elapsed_ms(self) -> float:
         return round((time.monotonic() - self._began) * 1e6) / 1000
-
-
-def _drop_frames(error: BaseException | None) -> None:
-    """They hold the body in reference cycles, and the collector counts objects, not bytes."""
-    while error:
-        error.__traceback__ = None
-        error = error.__cause__ or error.__context__
 
 
 def _event_error(passage: Passage) -> ApiError | None:
