@@ -1,6 +1,6 @@
 """The `saar serve` processes of a soak."""
 
-import subprocess
+import re
 import time
 from itertools import count
 from pathlib import Path
@@ -42,9 +42,11 @@ class Routers:
     def have_written_spend(self) -> bool:
         return all(r.http.get("/v1/spend", headers=ADMIN).is_success for r in self._running)
 
-    def resident_bytes_of_first(self) -> int:
-        pid = self._running[0].process.pid
-        return 1024 * int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(pid)]))
+    def heap_bytes_of_first(self) -> int:
+        """Leaves out mapped files, whose pages the kernel may drop, which would hide growth."""
+        status = Path(f"/proc/{self._running[0].process.pid}/status").read_text()
+        (kibibytes,) = re.findall(r"RssAnon:\s*(\d+)", status)
+        return 1024 * int(kibibytes)
 
     def close(self) -> None:
         while self._running:

@@ -109,7 +109,7 @@ async def soak(folder: Path, *, turns: int, concurrency: int, seed: int) -> Resu
                 print(*(_describe(a, faults.played) for a in story), sep="\n", file=sys.stderr)
 
         def sample() -> None:
-            router_samples.append(routers.resident_bytes_of_first())
+            router_samples.append(routers.heap_bytes_of_first())
             with suppress(RedisError):
                 memory = redis.primary().client.info("memory")
                 redis_samples.append(memory["used_memory_dataset"])
