@@ -95,8 +95,10 @@ class PlainResponse(PoolResponse):
         except (httptools.HttpParserError, httptools.HttpParserUpgrade):
             self._give_up("the reply is not HTTP/1.1")
         arrival, take = self._arrival, self._take
+        # The loop reads a full socket again and again, before any other, unless it is paused.
+        is_flooding = self._buffered > MAX_HEAD_BYTES
         # Once the reader is due to wake, or is cancelled, nothing may overtake it.
-        if take and self._pieces and arrival and not arrival.done():
+        if take and self._pieces and arrival and not (arrival.done() or is_flooding):
             data, self._pieces, self._buffered = b"".join(self._pieces), [], 0
             try:
                 if not take(data):
@@ -105,7 +107,7 @@ class PlainResponse(PoolResponse):
                     return
             except Exception as error:
                 arrival.set_exception(error)
-        if self._buffered > MAX_HEAD_BYTES and not (self._paused or self._fault):
+        if is_flooding and not (self._paused or self._fault):
             if self._pieces:
                 # So a slow client slows its pool down, and fills no memory here.
                 self._paused = True
