@@ -6,7 +6,6 @@ every decision throughout, so the operator is busy writing traffic figures.
 
 import argparse
 import random
-import re
 import statistics
 import threading
 import time
@@ -16,6 +15,7 @@ from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from benchmarks._process_memory import memory_bytes
 from tests.e2e.control_plane.processes import operator, router
 from tests.e2e.harness.cluster import eventually
 from tests.e2e.harness.control_plane import with_fake_node
@@ -96,8 +96,8 @@ def measure(options, folder, stack):
     for label, seconds in zip(("Live", "Programmed"), zip(*times, strict=True), strict=True):
         print(f"{label}: median {statistics.median(seconds):.1f} s, slowest {max(seconds):.1f} s")
     print(f"Requests meanwhile: {len(asking.result())}, failed: {asking.result().count(False)}")
-    (peak,) = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
-    print(f"The operator's peak memory: {int(peak) / 1024:.0f} MiB")
+    peak = memory_bytes(process.pid, "VmHWM")
+    print(f"The operator's peak memory: {peak / 2**20:.0f} MiB")
 
 
 def main():

@@ -4,7 +4,6 @@ Every router gets the same one core. The load, the backend and Redis share anoth
 """
 
 import os
-import re
 import resource
 import sys
 import tempfile
@@ -16,6 +15,7 @@ from pathlib import Path
 from string import Template
 from typing import Self
 
+from benchmarks._process_memory import memory_bytes
 from benchmarks.performance import programs
 from benchmarks.performance.backend import MODEL
 from benchmarks.performance.load import API_KEY, key_of
@@ -60,9 +60,7 @@ class Server:
         return used.get("used_cpu_sys", 0) + used.get("used_cpu_user", 0)
 
     def megabytes(self, *, peak: bool = False) -> float:
-        status = Path(f"/proc/{self.pid}/status").read_text()
-        (kibibytes,) = re.findall(rf"{'VmHWM' if peak else 'VmRSS'}:\s*(\d+)", status)
-        return int(kibibytes) * 1024 / 1e6
+        return memory_bytes(self.pid, "VmHWM" if peak else "VmRSS") / 1e6
 
 
 class Bench(ExitStack):

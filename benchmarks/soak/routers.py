@@ -1,10 +1,10 @@
 """The `saar serve` processes of a soak."""
 
-import re
 import time
 from itertools import count
 from pathlib import Path
 
+from benchmarks._process_memory import memory_bytes
 from benchmarks.soak.backends import Json
 from benchmarks.soak.callers import ADMIN, KEYS
 from tests.support.router import Router
@@ -44,9 +44,7 @@ class Routers:
 
     def heap_bytes_of_first(self) -> int:
         """Leaves out mapped files, whose pages the kernel may drop, which would hide growth."""
-        status = Path(f"/proc/{self._running[0].process.pid}/status").read_text()
-        (kibibytes,) = re.findall(r"RssAnon:\s*(\d+)", status)
-        return 1024 * int(kibibytes)
+        return memory_bytes(self._running[0].process.pid, "RssAnon")
 
     def close(self) -> None:
         while self._running:
